@@ -1,0 +1,32 @@
+"""Run speed benchmarks: `python -m benchmarks DATA [NAME...]`.
+
+Each `speed_<name>.py` here has `run(data: Path)`, which yields `Row`s and `Figure`s.
+"""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.timing import table
+
+NAMES = sorted(
+    path.stem.removeprefix("speed_") for path in Path(__file__).parent.glob("speed_*.py")
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("data", type=Path, help="the folder of unpacked public data sets")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"no benchmark is named {min(unknown)}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    for name in arguments.names or NAMES:
+        results = import_module(f"benchmarks.speed_{name}").run(arguments.data)
+        print(f"### {name}\n\n{table(results)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

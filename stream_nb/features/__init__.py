@@ -1,0 +1,1 @@
+"""Mail, text and rows to feature batches. Knows no model."""

@@ -1,0 +1,48 @@
+"""What a kind's `build_<kind>(options, undo_window)` returns, and how it reads its options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from stream_nb.errors import ConfigError
+from stream_nb.features.base import Featurizer
+from stream_nb.models.base import Model
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The base of each kind's options. They are written to the log's first record.
+
+    So they hold all that decides the counts (a network's structure, never a path to it).
+    """
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A kind, ready to learn."""
+
+    featurizer: Featurizer[Any]
+    model: Model[Any]
+    options: Options
+    learner: str
+    """Names the hash and the version of the learning rule. Replicas must have the same."""
+    cutoffs: Mapping[str, float] = field(default_factory=dict)
+    """The least probability that makes a class the verdict. The key "*" covers the others."""
+    warm_after: int = 1
+    """Verdicts are unsure until two classes have this many messages each."""
+
+
+_Options = TypeVar("_Options", bound=Options)
+
+
+def read_options(kind: str, options: Mapping[str, Any], shape: type[_Options]) -> _Options:
+    """Check the user's options. Numbers may come as text, since variables and flags do."""
+    if unknown := set(options) - set(shape.__struct_fields__):
+        known = ", ".join(shape.__struct_fields__)
+        raise ConfigError(f"the {kind} model has no option {min(unknown)!r}: it has {known}")
+    try:
+        plain = msgspec.to_builtins(dict(options), enc_hook=lambda array: array.tolist())
+        return msgspec.convert(plain, shape, strict=False)
+    except (msgspec.ValidationError, AttributeError, TypeError) as error:
+        raise ConfigError(f"wrong option for the {kind} model: {error}") from None

@@ -1,0 +1,1 @@
+"""Counts to scores. Knows no mail and no Kafka."""

@@ -1,0 +1,67 @@
+"""What the classifier needs from a model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from stream_nb.compiled import Floats
+from stream_nb.models.classes import Classes
+from stream_nb.records import Label
+
+Batch = TypeVar("Batch", contravariant=True)
+
+
+class Targets(NamedTuple):
+    """What is known of each message in a batch to learn."""
+
+    labels: Sequence[Label]
+    """Already passed through `Classes.resolve`, or finite numbers for a regression."""
+    weights: Sequence[float] | None = None
+    """Each in (0, MAX_WEIGHT]. `None` means all 1."""
+    tenants: Sequence[str] | None = None
+    """The empty string is no tenant. `None` means all empty."""
+
+
+class Model(Protocol[Batch]):
+    """Sufficient statistics. One thread calls at a time.
+
+    Whatever changes the state is bit-exact on every CPU, and does not depend on how the
+    messages were cut into batches.
+    """
+
+    @property
+    def classes(self) -> Classes | None:
+        """The classes, in the order of `predict`'s columns. `None` for a regression."""
+
+    def learn(self, batch: Batch, targets: Targets) -> Sequence[bytes] | None:
+        """Count the messages in order, or raise `BadRecord` with nothing changed.
+
+        Returns a receipt per message if `unlearn` needs more than the features and the target.
+        """
+
+    def unlearn(self, batch: Batch, targets: Targets, receipts: Sequence[bytes]) -> None:
+        """Subtract what `learn` added for these messages."""
+
+    def predict(self, batch: Batch, tenants: Sequence[str] | None) -> Floats:
+        """A C-ordered row per message: each class's log-probability, up to a constant.
+
+        A class that is ruled out may be -inf; nothing is NaN. A regression gives a mean and a
+        standard deviation. Changes nothing that `state` or `digest` shows, and works untrained.
+        """
+
+    def contributions(self, batch: Batch, tenant: str, column: int) -> Floats:
+        """For a batch of one: what each feature adds to the log-odds of the class in `column`.
+
+        For a regression, to the mean. The order is that of `Featurizer.describe`.
+        """
+
+    def state(self) -> dict[str, Any]:
+        """A copy of everything learned, classes included, as msgpack values and numpy arrays."""
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Take over a `state`, whose arrays are writable and need not be copied.
+
+        A wrong shape or type raises `ValueError`, `KeyError` or `TypeError`.
+        """
+
+    def digest(self) -> str:
+        """A hex digest of the counts. `unlearn` straight after `learn` brings it back."""

@@ -1,0 +1,1 @@
+"""Topics, offsets and transactions, on Kafka or in one SQLite file."""

@@ -1,0 +1,146 @@
+"""The seam between the worker and a log.
+
+Every read sees committed records only. No call blocks for longer than about 30 s, and any may
+raise `Unavailable`, after which the same object can be called again. A cause that waiting will not
+cure (a missing topic, refused credentials, a missing ACL) raises `TransportError`.
+
+A `Transport` may be shared by threads. A reader, writer or member serves one thread at a time.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from stream_nb.records import Outgoing, Position, Record
+
+
+class TopicSpec(NamedTuple):
+    """A topic to create. The config has Kafka's names."""
+
+    name: str
+    partitions: int
+    config: Mapping[str, str]
+    replicas: int | None = None
+    """`None` is min(3, brokers)."""
+
+
+class TopicInfo(NamedTuple):
+    """A topic that exists. The id changes when the topic is created again."""
+
+    id: str
+    partitions: int
+
+
+class Bounds(NamedTuple):
+    """The first offset that a partition still has, and where its readable records end."""
+
+    start: int
+    end: int
+    """An open transaction holds this back."""
+    written: int
+    """The end of all that is written. A reader that gets here has seen every finished write."""
+
+
+class Gap(NamedTuple):
+    """Offsets that retention removed before the group read them."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+
+
+class Reader(Protocol):
+    """Reads partitions of one topic in order, outside any group."""
+
+    def poll(self, max_records: int, timeout: float) -> list[Record]:
+        """Wait up to `timeout` seconds for the first record. Raises `OffsetGone`."""
+
+    def position(self, partition: int) -> int:
+        """The next offset. It moves past transaction markers and aborted records too."""
+
+    def lag(self) -> int:
+        """Offsets left to read, as last heard. Does not block."""
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    """Writes outside any group."""
+
+    def write(self, records: Sequence[Outgoing]) -> list[Position]:
+        """Write all or none, and return once they are durable and committed.
+
+        After `Unavailable` they may have been written or not, but never in part.
+        """
+
+    def close(self) -> None: ...
+
+
+class Member(Protocol):
+    """One consumer of a group, which turns input batches into output exactly once."""
+
+    def poll(self, max_records: int, timeout: float) -> list[Record]:
+        """The next batch, bounded in bytes too, and fair: no topic's backlog starves another.
+
+        Partitions change hands only here. Each non-empty batch must be given to `commit` before
+        the next poll. A partition with no committed offset starts at its earliest record.
+        """
+
+    def commit(self, outputs: Sequence[Outgoing]) -> None:
+        """Write the outputs and the last batch's offsets in one transaction.
+
+        After `Unavailable` (an outage, or this member was fenced) the transaction happened whole
+        or not at all, and the next `poll` goes on from whatever the group has committed.
+        """
+
+    def set_paused(self, topic: str, paused: bool) -> None:
+        """Hold back a topic, including its partitions that are assigned later."""
+
+    def assignment(self) -> Mapping[tuple[str, int], int]:
+        """Each owned (topic, partition), with a number that changes whenever it is gained anew."""
+
+    def topic_id(self, topic: str) -> str:
+        """The id of the topic that the last batch was read from, even if it was re-created."""
+
+    def lag(self) -> Mapping[str, int]:
+        """Offsets left to read in the owned partitions, per topic, paused or not. No blocking."""
+
+    def take_gaps(self) -> list[Gap]:
+        """The input found missing since the last call."""
+
+    def close(self) -> None:
+        """Leave the group, so that the others take over at once."""
+
+
+class Transport(Protocol):
+    """A Kafka cluster or a state file."""
+
+    def create_topics(self, specs: Sequence[TopicSpec]) -> list[str]:
+        """Create those that are missing and return their names, once they can be used."""
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        """Those of the topics that exist."""
+
+    def topic_config(self, topic: str) -> Mapping[str, str]:
+        """The settings in force, defaults included."""
+
+    def bounds(self, topic: str, partition: int) -> Bounds: ...
+
+    def committed(self, group: str, topic: str) -> Mapping[int, int]:
+        """The group's next offset in each partition where it has one."""
+
+    def fetch(self, position: Position) -> Record | None:
+        """The committed record at exactly this position, or `None` if there is none now."""
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        """Delete the records under an offset."""
+
+    def reader(self, topic: str, starts: Mapping[int, int]) -> Reader:
+        """Read these partitions from these offsets."""
+
+    def writer(self, transaction_timeout: float = 10.0) -> Writer:
+        """A long timeout suits a big write, but a crash then holds readers back for that long."""
+
+    def join(self, group: str, topics: Sequence[str]) -> Member: ...
+
+    def close(self) -> None: ...
