@@ -1,0 +1,107 @@
+"""What one value of a row means, whether it comes from JSON, a CSV file or a data frame."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from stream_nb.errors import BadRecord, Reason
+
+MAX_ROW_FEATURES = 1_000_000
+
+_NO_NUMBER = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def refusal(name: object, problem: str) -> BadRecord:
+    """Names the column and never the value, which is content."""
+    return BadRecord(Reason.BAD_FEATURE, f"feature {str(name)[:40]!r} {problem}")
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    if isinstance(value, float | np.floating | Decimal):
+        return math.isnan(value)
+    # pandas need not be installed, so its two markers are known by name.
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def as_number(value: object) -> float | None:
+    """NaN for a missing value, and `None` for one that is no number."""
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word in _NO_NUMBER:
+            return math.nan
+        try:
+            return _TRUTHS[word] if word in _TRUTHS else float(word)
+        except ValueError:
+            return None
+    if isinstance(value, Real | Decimal | np.bool_):
+        try:
+            return float(value)
+        except OverflowError:
+            return math.inf
+    return math.nan if is_missing(value) else None
+
+
+def as_category(name: object, value: object) -> str | None:
+    """One spelling for 3, 3.0 and "3", and for True and "TRUE". `None` for a missing value."""
+    if is_missing(value):
+        return None
+    if isinstance(value, str | bool | np.bool_):
+        spelled = str(value).strip()
+        return spelled.lower() if spelled.lower() in ("true", "false") else spelled
+    number = as_number(value)
+    if number is None:
+        raise refusal(name, "is not a string, number or boolean")
+    if math.isinf(number):
+        raise refusal(name, "is not finite")
+    return as_name(value)
+
+
+def as_name(name: Any) -> str:
+    """Names that are one key in a dict, such as 1 and 1.0, get one spelling."""
+    if isinstance(name, Real | Decimal | np.bool_) and name % 1 == 0:
+        return str(int(name))  # type: ignore[arg-type]
+    return str(name)
+
+
+def as_rows(messages: Any) -> Sequence[Mapping[Any, Any]]:
+    """A batch as mappings. The columns of an array are named 0, 1, 2 and so on."""
+    if is_table(messages):
+        names, cells = as_table(messages)
+        return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+    for message in messages:
+        if not isinstance(message, dict | Mapping):
+            raise BadRecord(
+                Reason.WRONG_KIND,
+                f"this model takes named features, not {type(message).__name__}",
+            )
+        if len(message) > MAX_ROW_FEATURES:
+            raise BadRecord(
+                Reason.TOO_MANY_FEATURES, f"a row has more than {MAX_ROW_FEATURES:,} features"
+            )
+    return messages  # type: ignore[no-any-return]
+
+
+def is_table(messages: Any) -> bool:
+    """Whether a batch is a 2-D array, a sparse matrix or a data frame."""
+    return len(getattr(messages, "shape", ())) == 2
+
+
+def as_table(table: Any) -> tuple[Sequence[Any], np.ndarray[Any, Any]]:
+    """The names of a table's columns, and its cells as a dense array."""
+    names = list(getattr(table, "columns", range(table.shape[1])))
+    if len(set(names)) < len(names):
+        raise BadRecord(Reason.BAD_FEATURE, "two columns have the same name")
+    return names, np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+
+
+def categories(row: Mapping[Any, Any]) -> dict[str, str]:
+    """A row's values as categories, without the missing ones."""
+    spelled = ((as_name(name), as_category(name, value)) for name, value in row.items())
+    return {name: category for name, category in spelled if category is not None}
