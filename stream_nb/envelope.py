@@ -1,0 +1,230 @@
+"""An input value and its headers, read into one shape: raw mail, JSON or msgpack."""
+
+import base64
+import re
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import msgspec
+
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.records import MAX_MESSAGE_BYTES, MAX_WEIGHT, Headers, Message, Position
+
+MAX_NAME_LENGTH = 1000
+MAX_FEATURES_BYTES = 4 * 2**20
+RAW_MAIL = "message/rfc822"
+
+_Scalar: TypeAlias = str | bool | int | float | None
+
+
+class Envelope(msgspec.Struct, gc=False):
+    """A message, or a reference to one, and what its sender says about it."""
+
+    message: Message | None = None
+    id: str | None = None
+    label: _Scalar = None
+    tenant: str = ""
+    source: str = ""
+    weight: float = 1.0
+    automatic: bool = False
+    report: bool = False
+    explain: bool = False
+    forget: bool = False
+    ref: Position | None = None
+
+
+class _Ref(msgspec.Struct):
+    topic: str
+    partition: int
+    offset: int
+
+
+class _Fields(msgspec.Struct, omit_defaults=True):
+    """The fields that headers can carry too. Unknown ones are the sender's own business."""
+
+    id: str | int | None = None
+    label: _Scalar = None
+    tenant: str | int | None = None
+    source: str | int | None = None
+    op: str | None = None
+    weight: float | None = None
+    automatic: bool | None = None
+    report: bool | None = None
+    explain: bool | None = None
+
+
+class _Object(_Fields, omit_defaults=True):
+    # Raw, since msgpack senders use either of their two string types and JSON has only one.
+    mail: msgspec.Raw = msgspec.Raw()
+    mail_base64: str | None = None
+    text: str | None = None
+    # Raw, so that its size is checked before it becomes Python objects.
+    features: msgspec.Raw = msgspec.Raw()
+    ref: _Ref | None = None
+    # A prediction sent back with its label corrected has the reference at the top.
+    topic: msgspec.Raw = msgspec.Raw()
+    partition: msgspec.Raw = msgspec.Raw()
+    offset: msgspec.Raw = msgspec.Raw()
+
+
+_HEADER_NAMES = frozenset(_Fields.__struct_fields__)
+_NULLS = (b"", b"null", b"\xc0")
+_BOM = b"\xef\xbb\xbf"
+# No header name or UTF-8 text opens like a msgpack map or array does.
+_JSON_OR_MSGPACK = re.compile(
+    rb"(?P<msgpack>[\x80-\x9f\xdc-\xdf])"
+    rb"|(?:\xef\xbb\xbf)?\s*+"
+    rb'(?:\{|\[\s*+(?:[\[\]{"\d]|\Z)|(?:null|true|false|-?[\d.]++|"[^\n]*")\s*+\Z)'
+)
+
+
+def check_name(field: str, value: object) -> str:
+    """An id, tenant or source as text. A missing one is empty."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        if not isinstance(value, Integral):
+            raise BadRecord(Reason.BAD_FIELD, f"{field} must be text or a whole number")
+        value = str(value)
+    if len(value) > MAX_NAME_LENGTH:
+        raise BadRecord(Reason.BAD_FIELD, f"{field} is longer than {MAX_NAME_LENGTH} characters")
+    # File names can hold lone surrogates, which msgpack could not store.
+    return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+
+
+def check_weight(weight: Any) -> float:
+    try:
+        if 0 < (number := float(weight)) <= MAX_WEIGHT:
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise BadRecord(Reason.BAD_FIELD, f"weight must be above 0 and at most {MAX_WEIGHT:g}")
+
+
+def decode_envelope(value: bytes | None, headers: Headers = ()) -> Envelope:
+    """Raises `BadRecord`. Headers fill in what an object leaves out."""
+    if not value:
+        what = "a tombstone" if value is None else "empty"
+        raise BadRecord(Reason.EMPTY, f"the record is {what}")
+    named = {name.lower(): content for name, content in headers if content} if headers else {}
+    shape = _JSON_OR_MSGPACK.match(value)
+    try:
+        if shape is None or named.get("content-type") == RAW_MAIL.encode():
+            envelope = _describe(_from_headers(named), value) if named else Envelope(value)
+        elif shape["msgpack"]:
+            envelope = _from_object(value, msgspec.msgpack, named)
+        else:
+            envelope = _from_object(value.removeprefix(_BOM), msgspec.json, named)
+    except BadRecord:
+        raise
+    except msgspec.ValidationError as error:
+        reason = Reason.BAD_FIELD if " - at `" in str(error) else Reason.MALFORMED
+        raise BadRecord(reason, str(error)[:200]) from None
+    except msgspec.DecodeError as error:
+        raise BadRecord(Reason.MALFORMED, str(error)[:200]) from None
+    except UnicodeError:
+        raise BadRecord(Reason.MALFORMED, "a field or header is not UTF-8") from None
+    except RecursionError:
+        raise BadRecord(Reason.TOO_DEEP, "the object is nested too deeply") from None
+    message = envelope.message
+    if isinstance(message, bytes | str) and len(message) > MAX_MESSAGE_BYTES:
+        raise BadRecord(Reason.TOO_LARGE, f"the message is over {MAX_MESSAGE_BYTES // 2**20} MiB")
+    return envelope
+
+
+def _from_headers(named: dict[str, bytes]) -> _Fields:
+    texts = {name: content.decode() for name, content in named.items() if name in _HEADER_NAMES}
+    return msgspec.convert(texts, _Fields, strict=False)
+
+
+def _from_object(value: bytes, codec: Any, named: dict[str, bytes]) -> Envelope:
+    fields: _Object = codec.decode(value, type=_Object, strict=False)
+    if named:
+        for name, content in msgspec.structs.asdict(_from_headers(named)).items():
+            if getattr(fields, name) is None:
+                setattr(fields, name, content)
+    contents = _contents(fields, codec)
+    if len(contents) + (fields.ref is not None) > 1:
+        raise BadRecord(
+            Reason.BAD_FIELD, "give only one of mail, mail_base64, text, features and ref"
+        )
+    envelope = _describe(fields, contents[0] if contents else None)
+    if fields.ref:
+        envelope.ref = Position(fields.ref.topic, fields.ref.partition, fields.ref.offset)
+    elif not contents and fields.topic and fields.partition and fields.offset:
+        topic = _field("topic", fields.topic, codec, str)
+        partition = _field("partition", fields.partition, codec, int)
+        envelope.ref = Position(topic, partition, _field("offset", fields.offset, codec, int))
+    elif not contents and not (envelope.forget and envelope.id):
+        raise BadRecord(Reason.EMPTY, "the object has no mail, mail_base64, text, features or ref")
+    return envelope
+
+
+def _contents(fields: _Object, codec: Any) -> list[Message]:
+    contents: list[Message] = [] if fields.text is None else [fields.text]
+    if _is_given(fields.mail):
+        is_binary = codec is msgspec.msgpack and memoryview(fields.mail)[0] in b"\xc4\xc5\xc6"
+        mail = _field("mail", fields.mail, codec, bytes if is_binary else str)
+        contents.append(mail if is_binary else mail.encode())
+    if fields.mail_base64 is not None:
+        try:
+            compact = fields.mail_base64.encode().translate(None, b"\r\n ")
+            contents.append(base64.b64decode(compact, altchars=b"-_", validate=True))
+        except ValueError:
+            raise BadRecord(Reason.BAD_FIELD, "mail_base64 is not base64") from None
+    if _is_given(fields.features):
+        if len(fields.features) > MAX_FEATURES_BYTES:
+            raise BadRecord(
+                Reason.TOO_MANY_FEATURES, f"the features take over {MAX_FEATURES_BYTES >> 20} MiB"
+            )
+        contents.append(_field("features", fields.features, codec, dict[str, _Scalar]))
+    return contents
+
+
+def _is_given(raw: msgspec.Raw) -> bool:
+    return len(raw) > 4 or bytes(raw) not in _NULLS
+
+
+def _field(name: str, raw: msgspec.Raw, codec: Any, shape: Any) -> Any:
+    try:
+        return codec.decode(raw, type=shape)
+    except msgspec.ValidationError as error:
+        raise BadRecord(Reason.BAD_FIELD, f"{name}: {error}") from None
+
+
+def _describe(fields: _Fields, message: Message | None) -> Envelope:
+    op = (fields.op or "learn").strip().lower()
+    if op not in ("learn", "forget"):
+        raise BadRecord(Reason.BAD_FIELD, "op must be learn or forget")
+    return Envelope(
+        message,
+        check_name("id", fields.id) or None,
+        fields.label,
+        check_name("tenant", fields.tenant),
+        check_name("source", fields.source),
+        1.0 if fields.weight is None else check_weight(fields.weight),
+        bool(fields.automatic),
+        bool(fields.report),
+        bool(fields.explain),
+        op == "forget",
+    )
+
+
+def encode_envelope(envelope: Envelope) -> bytes:
+    """A msgpack map that `decode_envelope` reads back."""
+    message = envelope.message
+    kind = "mail" if isinstance(message, bytes) else "text" if isinstance(message, str) else None
+    fields = {
+        kind or "features": message if kind or message is None else dict(message),  # type: ignore[arg-type]
+        "id": envelope.id,
+        "label": envelope.label,
+        "tenant": envelope.tenant or None,
+        "source": envelope.source or None,
+        "weight": None if envelope.weight == 1 else envelope.weight,
+        "automatic": envelope.automatic or None,
+        "report": envelope.report or None,
+        "explain": envelope.explain or None,
+        "op": "forget" if envelope.forget else None,
+        "ref": envelope.ref and envelope.ref._asdict(),
+    }
+    return msgspec.msgpack.encode({name: v for name, v in fields.items() if v is not None})

@@ -1,0 +1,207 @@
+"""From a model's scores to probabilities, labels and verdicts."""
+
+import heapq
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, overload
+
+import msgspec
+import numpy as np
+
+from stream_nb.compiled import Floats, kernel
+from stream_nb.records import UNSURE, Label
+
+COLD = "cold"
+BELOW_CUTOFF = "below_cutoff"
+_CERTAIN = 700.0  # Stands for infinite log-odds: exp() of it is still a float.
+_WINNER = -1
+_EVIDENCE_COUNT = 20
+_EVIDENCE_LENGTH = 120
+
+
+class Evidence(msgspec.Struct):
+    """The features that weighed most. Their weights and the remainder sum to the score."""
+
+    features: list[tuple[str, float]]
+    remainder: float
+
+    @classmethod
+    def strongest(cls, names: Sequence[str], weights: Floats, score: float) -> "Evidence":
+        pairs = zip(names, weights.tolist(), strict=True)
+        telling = (pair for pair in pairs if pair[1] and math.isfinite(pair[1]))
+        top = heapq.nlargest(_EVIDENCE_COUNT, telling, key=lambda pair: abs(pair[1]))
+        features = [(name[:_EVIDENCE_LENGTH], weight) for name, weight in top]
+        return cls(features, score - math.fsum(weight for _, weight in features))
+
+
+class Prediction(msgspec.Struct, omit_defaults=True):
+    """What the model makes of one message."""
+
+    label: Label | None
+    """The most probable class, or a regression's mean. `None` before any learning."""
+    verdict: Label
+    """The label, or "unsure"."""
+    score: float
+    """The finite log-odds of the positive class, or a regression's mean."""
+    probabilities: dict[str, float]
+    reason: str | None = None
+    """Why the verdict is unsure: "cold" or "below_cutoff"."""
+    evidence: Evidence | None = None
+    mean: float | None = None
+    std: float | None = None
+
+
+class Judge(NamedTuple):
+    """How scores are read. It never changes, so predictions keep the one they were made with."""
+
+    classes: tuple[str, ...] | None
+    positive: int
+    cutoffs: tuple[float, ...]
+    is_trained: bool
+    is_warm: bool
+
+    @classmethod
+    def of(
+        cls,
+        classes: tuple[str, ...] | None,
+        totals: Mapping[str, int],
+        cutoffs: Mapping[str, float],
+        positive: str | None,
+        warm_after: int,
+    ) -> "Judge":
+        is_trained = any(totals.values())
+        if classes is None:
+            return cls(None, _WINNER, (), is_trained, is_trained)
+        folded = [name.casefold() for name in classes]
+        if (wanted := (positive or "spam").casefold()) in folded:
+            column = classes.index(positive) if positive in classes else folded.index(wanted)
+        else:
+            column = classes.index(max(classes)) if len(classes) == 2 else _WINNER
+        least = {name.casefold(): cutoff for name, cutoff in cutoffs.items()}
+        per_class = tuple(least.get(name, least.get("*", 0.0)) for name in folded)
+        is_warm = sum(total >= warm_after for total in totals.values()) >= 2
+        return cls(classes, column, per_class, is_trained, is_warm)
+
+    def tabulate(self, scores: Floats) -> Floats:
+        """A row per message for `read`."""
+        return scores if self.classes is None else _normalise(scores, self.positive)
+
+    def read(self, row: list[float]) -> Prediction:
+        classes, _, cutoffs, is_trained, is_warm = self
+        if classes is None:
+            mean, std = row
+            if not is_trained:
+                return Prediction(None, UNSURE, mean, {}, COLD, mean=mean, std=std)
+            return Prediction(mean, mean, mean, {}, mean=mean, std=std)
+        probabilities = dict(zip(classes, row, strict=False))
+        score, best = row[-2], int(row[-1])
+        if not is_warm:
+            label = classes[best] if is_trained else None
+            return Prediction(label, UNSURE, score, probabilities, COLD)
+        if row[best] < cutoffs[best]:
+            return Prediction(classes[best], UNSURE, score, probabilities, BELOW_CUTOFF)
+        return Prediction(classes[best], classes[best], score, probabilities)
+
+    def scored_column(self, row: Floats) -> int:
+        """The class whose log-odds the score is."""
+        if self.classes is None:
+            return 0
+        return int(row[-1]) if self.positive == _WINNER else self.positive
+
+
+class Predictions(Sequence[Prediction]):
+    """A batch's predictions, kept as arrays until one is asked for."""
+
+    def __init__(
+        self, judge: Judge, table: Floats, evidence: Sequence[Evidence] | None = None
+    ) -> None:
+        self._judge = judge
+        self._table = table
+        self._evidence = evidence
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The columns of `probabilities`."""
+        return self._judge.classes or ()
+
+    @property
+    def probabilities(self) -> Floats:
+        return self._table[:, :-2]
+
+    @property
+    def scores(self) -> Floats:
+        return self._table[:, -2]
+
+    @property
+    def labels(self) -> list[Label | None]:
+        return [prediction.label for prediction in self]
+
+    @property
+    def verdicts(self) -> list[Label]:
+        return [prediction.verdict for prediction in self]
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __iter__(self) -> Iterator[Prediction]:
+        if self._evidence is None:
+            return map(self._judge.read, self._table.tolist())
+        return (self[index] for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Prediction: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Predictions": ...
+    def __getitem__(self, index: int | slice) -> "Prediction | Predictions":
+        if isinstance(index, slice):
+            evidence = None if self._evidence is None else self._evidence[index]
+            return Predictions(self._judge, self._table[index], evidence)
+        prediction = self._judge.read(self._table[index].tolist())
+        if self._evidence is not None:
+            prediction.evidence = self._evidence[index]
+        return prediction
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<Predictions of {len(self)} messages>"
+
+
+@kernel
+def _normalise(scores: Floats, positive: int) -> Floats:
+    """Per row: each class's probability, the positive class's log-odds, the best column."""
+    count, width = scores.shape
+    table = np.zeros((count, width + 2))
+    for row in range(count if width else 0):
+        best = 0
+        for column in range(width):
+            if scores[row, column] > scores[row, best]:
+                best = column
+        total = 0.0
+        for column in range(width):
+            is_tied = scores[row, column] == scores[row, best]  # Also when all are -inf.
+            share = 1.0 if is_tied else math.exp(scores[row, column] - scores[row, best])
+            table[row, column] = share
+            total += share
+        for column in range(width):
+            table[row, column] /= total
+
+        # From the scores, since the probabilities round to 0 and 1 long before the odds level off.
+        scored = best if positive == _WINNER else positive
+        rival = -math.inf
+        for column in range(width):
+            if column != scored:
+                rival = max(rival, scores[row, column])
+        odds = scores[row, scored] - rival
+        if math.isfinite(odds) and width > 2:
+            rest = 0.0
+            for column in range(width):
+                if column != scored:
+                    rest += math.exp(scores[row, column] - rival)
+            odds -= math.log(rest)
+        elif not math.isfinite(odds):
+            odds = 0.0 if width == 1 or math.isnan(odds) else math.copysign(_CERTAIN, odds)
+        table[row, width] = odds
+        table[row, width + 1] = best
+    return table

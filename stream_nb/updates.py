@@ -1,0 +1,130 @@
+"""The records of the updates log. The model is a function of their sequence.
+
+A record is a format byte and a msgpack array: the type's tag, then its fields in order. So a
+field is only ever added at the end, with a default.
+"""
+
+from typing import Annotated, Any, NamedTuple, TypeAlias
+
+import msgspec
+
+from stream_nb.errors import LogError
+from stream_nb.records import MAX_WEIGHT, Label
+
+FORMAT = 1
+MAX_UPDATE_BYTES = 1_000_000
+"""Under Kafka's default limit, so that no update can be too large for its topic."""
+
+
+class Spec(msgspec.Struct, frozen=True):
+    """All that decides the counts, besides the updates themselves."""
+
+    kind: str
+    learner: str
+    options: dict[str, Any]
+    undo_window: int
+
+    def differences(self, other: "Spec") -> list[str]:
+        """Each difference as "name is ours, not theirs"."""
+        if self.kind != other.kind:
+            return [f"the model kind is {self.kind}, not {other.kind}"]
+        ours, theirs = (
+            {"learner": spec.learner, "undo_window": spec.undo_window, **spec.options}
+            for spec in (self, other)
+        )
+        return [
+            f"{name} is {ours.get(name)!r}, not {theirs.get(name)!r}"
+            for name in ours | theirs
+            if ours.get(name) != theirs.get(name)
+        ]
+
+
+class Origin(NamedTuple):
+    """The labelled record that an update came from."""
+
+    topic_id: str
+    partition: int
+    offset: int
+    part: int = 0
+    """A report gives one update per attached mail."""
+
+
+class _Update(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class Found(_Update, tag="found"):
+    """Opens a log. If several are written, the earliest counts."""
+
+    spec: Spec
+
+
+class Learn(_Update, tag="learn"):
+    label: Label
+    features: bytes
+    id: str | None = None
+    tenant: str = ""
+    source: str = ""
+    time: float = 0.0
+    weight: Annotated[float, msgspec.Meta(gt=0, le=MAX_WEIGHT)] = 1.0
+    automatic: bool = False
+    origin: Origin | None = None
+
+
+class Forget(_Update, tag="forget"):
+    id: str
+    tenant: str = ""
+    automatic: bool = False
+    origin: Origin | None = None
+
+
+class Reject(_Update, tag="reject"):
+    """A labelled record went to the dead letters. Lets any replica say what became of it."""
+
+    reason: str
+    detail: str
+    origin: Origin | None = None
+
+
+class ForgetSource(_Update, tag="forget_source"):
+    source: str
+    since: float | None = None
+
+
+class Pause(_Update, tag="pause"):
+    paused: bool
+
+
+class ImportChunk(_Update, tag="import"):
+    """A piece of an export. All pieces share a transaction, and the last one swaps the model."""
+
+    import_id: str
+    data: bytes
+    is_last: bool
+
+
+Lesson: TypeAlias = Learn | Forget | Reject
+"""What a labelled record turns into."""
+Update: TypeAlias = Found | Learn | Forget | Reject | ForgetSource | Pause | ImportChunk
+
+_PREFIX = bytes([FORMAT])
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Update).decode
+
+
+def encode_update(update: Update) -> bytes:
+    return _PREFIX + _encode(update)
+
+
+def decode_update(value: bytes | None, offset: int) -> Update:
+    """Raises `LogError`: skipping a record that others understand would split the replicas."""
+    if not value or value[0] != FORMAT:
+        raise LogError(
+            f"update {offset} is not in format {FORMAT}: "
+            "a newer stream-nb or another program wrote it"
+        )
+    try:
+        update: Update = _decode(memoryview(value)[1:])
+    except (ValueError, RecursionError, OverflowError) as error:
+        raise LogError(f"update {offset} is damaged or of an unknown type: {error}") from None
+    return update
