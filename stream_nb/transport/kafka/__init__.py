@@ -1,0 +1,1 @@
+"""Kafka. The logic is written once, above a thin adapter for each client."""

@@ -1,0 +1,1 @@
+"""The embedded default: topics, offsets and transactions in one SQLite file."""

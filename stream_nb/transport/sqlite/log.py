@@ -1,0 +1,183 @@
+"""Appending, reading and expiring records, inside the caller's transaction.
+
+A row of `runs` holds consecutive records as a msgpack list of (key, value, headers).
+"""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from stream_nb.errors import TransportError
+from stream_nb.records import Record
+from stream_nb.transport.batching import (
+    WIRE_BYTES,
+    Run,
+    missing_partition,
+    missing_topic,
+    size_of,
+    too_large,
+)
+
+WEEK_MS = 7 * 24 * 3600 * 1000
+PARTITION_BYTES = 128 * 2**20
+
+_decode = msgspec.msgpack.Decoder(
+    list[tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]]
+).decode
+
+
+class Extent(NamedTuple):
+    """A row of `partitions`."""
+
+    id: int
+    topic: str
+    number: int
+    start: int
+    next: int
+    bytes: int
+    is_output: bool
+    """A group member has written to it."""
+
+
+def now_ms() -> int:
+    return time.time_ns() // 10**6
+
+
+def extents(sql: Connection, topic: str) -> list[Extent]:
+    rows = sql.execute("SELECT * FROM partitions WHERE topic = ? ORDER BY number", (topic,))
+    if not (found := list(map(Extent._make, rows))):
+        raise missing_topic(topic)
+    return found
+
+
+def extent(sql: Connection, topic: str, partition: int) -> Extent:
+    found = extents(sql, topic)
+    if not 0 <= partition < len(found):
+        raise missing_partition(topic, partition)
+    return found[partition]
+
+
+def config(sql: Connection, topic: str) -> Mapping[str, str]:
+    row = sql.execute("SELECT config FROM topics WHERE name = ?", (topic,)).fetchone()
+    if row is None:
+        raise missing_topic(topic)
+    given = json.loads(row[0])
+    defaults = {
+        "cleanup.policy": "delete",
+        "max.message.bytes": str(WIRE_BYTES),
+        "retention.ms": str(WEEK_MS),
+        "retention.bytes": "-1" if given.get("retention.ms") == "-1" else str(PARTITION_BYTES),
+    }
+    return defaults | dict(given)
+
+
+def committed(sql: Connection, group: str, topic: str) -> dict[int, int]:
+    return dict(
+        sql.execute(
+            "SELECT number, offsets.next FROM offsets JOIN partitions ON id = partition"
+            " WHERE group_name = ? AND topic = ? AND offsets.next NOT NULL",
+            (group, topic),
+        )
+    )
+
+
+def append(sql: Connection, runs: Sequence[Run], *, is_output: bool) -> list[range]:
+    """Returns each run's offsets."""
+    configs = {topic: config(sql, topic) for topic in {run.topic for run in runs}}
+    offsets = []
+    for topic, partition, records, _ in runs:
+        packed = msgspec.msgpack.encode([(r.key, r.value, r.headers) for r in records])
+        limit = int(configs[topic]["max.message.bytes"])
+        if len(packed) > limit and max(map(size_of, records)) > limit:
+            raise too_large(topic)
+        place = extent(sql, topic, partition)
+        offsets.append(range(place.next, end := place.next + len(records)))
+        sql.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", (place.id, end, now_ms(), packed))
+        sql.execute(
+            "UPDATE partitions SET next = ?, bytes = bytes + ?, is_output = is_output OR ?"
+            " WHERE id = ?",
+            (end, len(packed), is_output, place.id),
+        )
+    return offsets
+
+
+def read(sql: Connection, place: Extent, start: int) -> Iterator[tuple[list[Record], int]]:
+    """The runs from an offset on, each with its size. Only those asked for are loaded."""
+    topic, number = place.topic, place.number
+    while start < place.next:
+        row = sql.execute(
+            "SELECT next, written_ms, records FROM runs WHERE partition = ? AND next > ?"
+            " ORDER BY next LIMIT 1",
+            (place.id, start),
+        ).fetchone()
+        try:
+            end, written_ms, packed = row
+            stored = _decode(packed)[start - end :]
+        except (TypeError, msgspec.DecodeError):
+            stored = []
+        if not stored or len(stored) != end - start:
+            raise TransportError(f"the state file is damaged at {topic}/{number}, offset {start}")
+        records = [
+            Record(topic, number, offset, key, value, headers, written_ms)
+            for offset, (key, value, headers) in enumerate(stored, start)
+        ]
+        yield records, len(packed)
+        start = end
+
+
+def trim(sql: Connection, place: Extent, before: int) -> None:
+    if before <= place.start:
+        return
+    doomed = "FROM runs WHERE partition = :id AND next <= :before"
+    names = {"id": place.id, "before": before}
+    sql.execute(
+        "UPDATE partitions SET start = :before,"
+        f" bytes = bytes - (SELECT coalesce(sum(length(records)), 0) {doomed}) WHERE id = :id",
+        names,
+    )
+    sql.execute(f"DELETE {doomed}", names)
+
+
+def expired(sql: Connection) -> list[tuple[Extent, int]]:
+    """The partitions that hold more than their retention allows, and where each should start."""
+    found = []
+    for (topic,) in sql.execute("SELECT name FROM topics").fetchall():
+        settings = config(sql, topic)
+        age, size = int(settings["retention.ms"]), int(settings["retention.bytes"])
+        oldest_ms = now_ms() - age if age >= 0 else 0
+        for place in extents(sql, topic):
+            excess = place.bytes - size if size >= 0 else 0
+            start = place.start
+            rows = sql.execute(
+                "SELECT next, written_ms, length(records) FROM runs"
+                " WHERE partition = ? AND next <= ? ORDER BY next",
+                (place.id, _finished_with(sql, place)),
+            )
+            for end, written_ms, length in rows:
+                if written_ms >= oldest_ms and excess <= 0:
+                    break
+                start, excess = end, excess - length
+            rows.close()
+            if start > place.start:
+                found.append((place, start))
+    return found
+
+
+def _finished_with(sql: Connection, place: Extent) -> int:
+    """The offset under which no group waits for a record.
+
+    Input that no group has joined yet is all kept. A group that has been away for a week while
+    another went on is taken as abandoned, or a renamed group would hold the input for ever.
+    """
+    (slowest,) = sql.execute(
+        "SELECT min(coalesce(next, 0)) FROM offsets WHERE partition = :id"
+        " AND seen_ms >= (SELECT max(seen_ms) FROM offsets WHERE partition = :id) - :week",
+        {"id": place.id, "week": WEEK_MS},
+    ).fetchone()
+    if slowest is None:
+        return place.next if place.is_output else 0
+    return int(slowest)
