@@ -1,0 +1,1 @@
+"""Test-then-train runs, their figures and their report."""

@@ -1,0 +1,85 @@
+"""What every source gives."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any, NamedTuple, Protocol
+
+from stream_nb.records import Label, Message
+
+BATCH_MESSAGES = 512
+BATCH_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read. What is left unset is found from the file."""
+
+    model: str = "mail"
+    """The model kind, which decides whether a table's rows are texts or named features."""
+    labelled: bool = False
+    """Labels are needed: a table must have a label column, and a folder's classes take turns."""
+    label: str | None = None
+    """The label of every message, whatever the files say."""
+    classes: Sequence[str] = ()
+    """The model's classes, by which a label column is told from a feature when none is needed."""
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    text_columns: Sequence[str] = ()
+    ignore_columns: Sequence[str] = ()
+    types: Mapping[str, str] = field(default_factory=dict)
+
+
+class Item(NamedTuple):
+    """One message. Its name says where it is: a path, and a number within an mbox or table."""
+
+    message: Message
+    label: Label | None
+    name: str
+    fields: Mapping[str, Any]
+    """What a row says beside its message and label, such as `id` and `tenant`."""
+
+
+@dataclass
+class Batch:
+    """Messages in order, as columns."""
+
+    messages: list[Message] = field(default_factory=list)
+    labels: list[Label | None] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    fields: list[dict[str, Any]] | None = None
+    size: int = 0
+    """This batch's share of its source's size."""
+
+    def items(self) -> Iterator[Item]:
+        fields: Iterable[dict[str, Any]] = self.fields or repeat({})
+        return map(Item, self.messages, self.labels, self.names, fields)
+
+    def load(self) -> Iterator["Batch"]:
+        yield self
+
+
+class Chunk(Protocol):
+    """A piece of the input that a forked process can read by itself."""
+
+    @property
+    def size(self) -> int: ...
+
+    def load(self) -> Iterator[Batch]: ...
+
+
+class Source(NamedTuple):
+    """One path, checked and ready to be read once."""
+
+    chunks: Iterable[Chunk]
+    size: int
+    """Roughly its bytes, for progress."""
+    notes: Sequence[str] = ()
+    """What was inferred or left out, for the user to see."""
+    types: Mapping[str, str] = {}
+    """The type of each feature column."""

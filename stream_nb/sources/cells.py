@@ -1,0 +1,58 @@
+"""Numbers, truth values and names, as people and spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+
+BOOLEANS = {"true": True, "false": False}
+_NO_NUMBER = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
+_NUMBERS = {
+    decimal: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+)(?:[{decimal}]\d*)?"
+        rf"|[{decimal}]\d+)(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for decimal, grouping in (".,", ",.")
+}
+_WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥]| [^\W\d]{1,4})")
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_LONGEST_NUMBER = 64
+
+
+def number(cell: str, decimal: str = ".") -> float | None:
+    """The finite number in a cell, whose thousands may be grouped."""
+    if len(cell) > _LONGEST_NUMBER:
+        return None
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if not _NUMBERS[decimal].fullmatch(cell):
+        return None
+    for mark in " '" + ",."[decimal == ","]:
+        cell = cell.replace(mark, "")
+    value = float(cell.replace(",", "."))
+    return value if math.isfinite(value) else None
+
+
+def is_number(cell: str) -> bool:
+    return number(cell) is not None or number(cell, ",") is not None
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell among numbers or truth values stands for no value."""
+    return cell.lower() in _NO_NUMBER
+
+
+def has_unit(cell: str) -> bool:
+    return len(cell) <= _LONGEST_NUMBER and bool(_WITH_UNIT.fullmatch(cell))
+
+
+def category(cell: str) -> str:
+    """One spelling for what spreadsheets and operating systems write in several."""
+    if whole := _WHOLE.fullmatch(cell):
+        return whole[1]
+    return unicodedata.normalize("NFC", cell)
+
+
+def loosely(name: str) -> str:
+    """What is left of a name when letter case, width and a closing period do not count."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")

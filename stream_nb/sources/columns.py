@@ -1,0 +1,143 @@
+"""What a table's column holds, judged from all its cells."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from stream_nb.sources import cells
+
+TYPES = ("number", "boolean", "category", "text")
+LABEL_NAMES = ("label", "class", "target", "y", "is_spam", "sentiment", "labels", "category")
+TEXT_NAMES = (
+    *("subject", "title", "text", "body", "message", "content", "document"),
+    *("sms", "review", "comment", "description", "sentence", "tweet"),
+)
+_MOST_DISTINCT = 2000
+
+Row: TypeAlias = tuple[int, list[str]]
+"""The line where a row starts, and its cells with no spaces around them."""
+
+
+class Table(NamedTuple):
+    """Rows of equal length, which can be read again. Without a header the names are empty."""
+
+    names: list[str]
+    rows: Callable[[], Iterator[Row]]
+    overflows: Sequence[int] = ()
+    """Once read: the first line whose surplus cells were joined to its last, if any."""
+
+
+class BadCell(Exception):
+    """A cell that its column's type cannot take."""
+
+    def __init__(self, column: "Column", cell: str, problem: str) -> None:
+        self.column, self.cell, self.problem = column, cell, problem
+
+
+class Column:
+    """Counts of a column's cells, in bounded memory."""
+
+    def __init__(self, place: int, name: str) -> None:
+        self.place = place
+        self.name = name
+        self.key = cells.loosely(name).replace(" ", "_")
+        self.values: Counter[str] = Counter()
+        self.filled = 0
+        self.counts_rows = True
+        """The cells are 0, 1, 2... or 1, 2, 3..., so they number the rows and identify nothing."""
+        self._first = 0
+        self._spaces = 0
+        self._numeric = 0
+        self._missing = 0
+        self._strays: dict[str, str] = {}
+        self._two_readings = ""
+
+    def __str__(self) -> str:
+        return f"column {self.name or self.place + 1}"
+
+    def observe(self, block: Sequence[str]) -> None:
+        counts = Counter(block)
+        del counts[""]
+        if self.counts_rows:
+            self._first = self._first if self.filled else int(cells.category(block[0]) != "0")
+            numbered = enumerate(block, self._first + self.filled)
+            self.counts_rows = all(str(row) == cells.category(cell) for row, cell in numbered)
+        if self._numeric or self.filled == self._missing:
+            self._observe_numbers(counts)
+        self.filled += counts.total()
+        self._spaces += "".join(block).count(" ")
+        if len(self.values) < _MOST_DISTINCT:
+            self.values.update(counts)
+
+    def _observe_numbers(self, counts: Counter[str]) -> None:
+        for cell, count in counts.items():
+            if cell.isascii() and cell.isdigit() and len(cell) < 20:
+                self._numeric += count
+            elif cells.is_missing(cell):
+                self._missing += count
+            else:
+                readings = {decimal: cells.number(cell, decimal) for decimal in ".,"}
+                for decimal, value in readings.items():
+                    if value is None:
+                        self._strays.setdefault(decimal, cell)
+                if "," in cell and None not in readings.values():
+                    self._two_readings = cell
+                if set(readings.values()) != {None} or cells.has_unit(cell):
+                    self._numeric += count
+
+    @property
+    def distinct(self) -> int:
+        return len(self.values)
+
+    def inferred_type(self) -> str:
+        """A few strays do not make numbers categories: they are errors, unless they recur."""
+        present = self.filled - self._missing
+        if self._numeric * 2 > present:
+            is_graded = self.distinct <= 20 and self.values[self._strays.get(".", "")] > 2
+            return "category" if len(self._strays) == 2 and is_graded else "number"
+        if self.distinct < 20 and present and self._stray_boolean() is None:
+            return "boolean"
+        is_varied = self.distinct * 2 > self.values.total()
+        is_wordy = self._spaces >= 2 * self.filled
+        is_long = sum(map(len, self.values)) >= 20 * self.distinct
+        if self.key in TEXT_NAMES or (is_varied and (is_wordy or is_long)):
+            return "text"
+        return "text" if self._spaces >= 4 * self.filled else "category"
+
+    def reader(self, kind: str, decimal: str | None) -> Callable[[str], Any]:
+        """What turns a cell into a value, or into `None` if it is missing. Raises `BadCell`."""
+        if kind == "number":
+            mark = self._decimal(decimal)
+            return lambda cell: cells.number(cell, mark)
+        if kind == "boolean":
+            if (stray := self._stray_boolean()) is not None:
+                raise BadCell(self, stray, "is neither true nor false")
+            return lambda cell: cells.BOOLEANS.get(cell.lower())
+        if kind == "text":
+            return lambda cell: cell or None
+        spellings = self._spellings()
+        return lambda cell: spellings.get(cell) or cells.category(cell) or None
+
+    def _decimal(self, given: str | None) -> str:
+        if given is None and self._two_readings and not self._strays:
+            problem = "can be read in two ways: give the --decimal mark"
+            raise BadCell(self, self._two_readings, problem)
+        for mark in given or ".,":
+            if mark not in self._strays:
+                return mark
+        strays = [self._strays[mark] for mark in given or ".,"]
+        stray = min(strays, key=cells.is_number)
+        raise BadCell(self, stray, "is not a number: correct it, or give the column's --type")
+
+    def _stray_boolean(self) -> str | None:
+        present = (cell for cell in self.values if not cells.is_missing(cell))
+        return next((cell for cell in present if cell.lower() not in cells.BOOLEANS), None)
+
+    def _spellings(self) -> dict[str, str]:
+        """Each category's most common spelling. In short codes, letter case is meant."""
+        usual: dict[str, str] = {}
+        return {
+            cell: usual.setdefault(cells.loosely(cell), cells.category(cell))
+            for cell, _ in self.values.most_common()
+            if len(cell) > 2 or not cell.isascii() or cell.lower() == "no"
+        }

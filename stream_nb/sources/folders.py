@@ -1,0 +1,117 @@
+"""Maildirs, and folders whose subfolders name the labels."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+
+from stream_nb.sources.base import ReadOptions
+from stream_nb.sources.mails import Entry, read_file
+from stream_nb.sources.mbox import is_mbox, mbox_entries
+from stream_nb.sources.opened import HEAD_BYTES
+
+_JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk mail")
+# What mail programs, archives and desktops leave beside the mail.
+_CLUTTER = re.compile(
+    r"\..*|.*\.msf|dovecot[.-].*|courier.*|maildir(folder|size)|subscriptions|cmds"
+    r"|table_of_contents|info\.plist|thumbs\.db|desktop\.ini|__macosx",
+    re.IGNORECASE | re.DOTALL,
+)
+_DIGITS = re.compile(r"\d+")
+
+
+class FolderWalk:
+    """The mails under a folder, by name with numbers in their order."""
+
+    def __init__(self, root: str, options: ReadOptions) -> None:
+        self.notes: list[str] = []
+        self._options = options
+        self._seen: set[str] = set()
+        self.entries = list(self._folder(root, None))
+        if options.label is not None:
+            self.entries = [(name, options.label, span) for name, _, span in self.entries]
+        elif options.labelled:
+            self.entries = _in_turns(self.entries)
+
+    def _folder(self, path: str, label: str | None) -> Iterator[Entry]:
+        if (real := os.path.realpath(path)) in self._seen:
+            return
+        self._seen.add(real)
+        children = _listing(path)
+        folders = {child.name for child in children if child.is_dir()}
+        if {"cur", "new"} <= folders or ("cur" in folders and folders <= {"cur", "tmp"}):
+            yield from self._maildir(path, label, children)
+            return
+        for child in children:
+            if _CLUTTER.fullmatch(child.name):
+                continue
+            if child.name in folders:
+                yield from self._folder(child.path, label or child.name.removesuffix(".mbox"))
+            elif child.is_file():
+                yield from self._file(child.path, label)
+
+    def _maildir(
+        self, path: str, label: str | None, children: list[os.DirEntry[str]]
+    ) -> Iterator[Entry]:
+        boxes = [child for child in children if child.is_dir()]
+        subfolders = [box for box in boxes if box.name not in ("cur", "new", "tmp")]
+        own = label or ("inbox" if subfolders else None)
+        # A name starts with the time of delivery, so the order survives a move from new to cur.
+        mails = [
+            (mail.name, mail.path)
+            for box in boxes
+            if box.name in ("cur", "new")
+            for mail in os.scandir(box.path)
+            if mail.name[0] != "." and mail.is_file()
+        ]
+        for _, mail in sorted(mails, key=lambda mail: _delivery_order(mail[0])):
+            yield mail, own, None
+        for box in subfolders:
+            name = box.name.removeprefix(".").removeprefix("INBOX.").partition(".")[0]
+            given = self._options.label or label
+            if given and name.casefold() in _JUNK and given.casefold() not in _JUNK:
+                self.notes.append(f"Left out {box.path}, since junk is unlikely to be {given}.")
+            elif Path(box.path, "cur").is_dir():
+                yield from self._folder(box.path, label or name)
+
+    def _file(self, path: str, label: str | None) -> Iterator[Entry]:
+        if path.endswith(".eml") or self._options.format == "mail":
+            yield path, label, None
+            return
+        head = read_file(path, HEAD_BYTES)
+        is_named_mbox = path.endswith(".mbox")
+        if not head:
+            return
+        if is_mbox(head) and (is_named_mbox or len(head) == HEAD_BYTES or b"\nFrom " in head):
+            with Path(path).open("rb") as stream:
+                own = label or (Path(path).stem if is_named_mbox else None)
+                yield from mbox_entries(stream, path, path, own)
+        else:
+            yield path, label, None
+
+
+def _listing(path: str) -> list[os.DirEntry[str]]:
+    return sorted(os.scandir(path), key=lambda child: (_by_number(child.name), child.name))
+
+
+def _by_number(name: str) -> str:
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), name)
+
+
+def _delivery_order(name: str) -> tuple[int, str]:
+    return name.find("."), name
+
+
+def _in_turns(entries: list[Entry]) -> list[Entry]:
+    """Spread each class evenly over the stream. A learner that meets one at a time does badly."""
+    classes: defaultdict[str | None, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        classes[entry[1]].append(entry)
+    placed = [
+        ((rank + 0.5) / len(members), entry)
+        for members in classes.values()
+        for rank, entry in enumerate(members)
+    ]
+    return [entry for _, entry in sorted(placed, key=itemgetter(0))]

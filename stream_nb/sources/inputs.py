@@ -1,0 +1,147 @@
+"""What each path is, and its messages in order."""
+
+import re
+from collections.abc import Iterable, Iterator
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+from stream_nb.errors import InputError
+from stream_nb.records import MAX_MESSAGE_BYTES
+from stream_nb.sources.base import Batch, Chunk, Item, ReadOptions, Source
+from stream_nb.sources.folders import FolderWalk
+from stream_nb.sources.index import index_entries, looks_like_index
+from stream_nb.sources.mails import Entry, mail_source
+from stream_nb.sources.mbox import is_mbox, mbox_entries
+from stream_nb.sources.opened import Opened
+
+_BY_SUFFIX = {
+    ".eml": "mail",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*[A-Za-z][\w.-]*[ \t]?:")
+_JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
+_UNREADABLE = {
+    b"PK\x03\x04": "a zip archive or a workbook: unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Outlook or Excel file: save it as .eml or CSV",
+    b"!BDN": "an Outlook data file: export it as mbox",
+    b"\x1f\x8b\x08": "compressed: unpack it, or end its name with .gz",
+    b"PAR1": "a Parquet file: save it as CSV or JSON Lines",
+}
+
+
+class Inputs:
+    """Paths to read once. All are checked here, so a wrong one is named before any work is done."""
+
+    def __init__(
+        self, paths: Iterable[str | PathLike[str]], options: ReadOptions | None = None
+    ) -> None:
+        self._options = options or ReadOptions()
+        self._files: list[Opened] = []
+        self._sources: list[Source] = []
+        loose: list[Entry] = []
+        for path in map(fspath, paths):
+            try:
+                source = self._open(path)
+            except OSError as error:
+                cause = error.strerror or error
+                raise InputError(f"cannot read {error.filename or path}: {cause}") from None
+            # Single mail files are gathered, so that `*.eml` is read in full batches.
+            if source is None:
+                loose.append((path, self._options.label, None))
+            else:
+                self._sources += [mail_source(loose), source]
+                loose = []
+        self._sources.append(mail_source(loose))
+        self.size = sum(source.size for source in self._sources)
+        self.notes = [note for source in self._sources for note in source.notes]
+        self.types = {name: kind for source in self._sources for name, kind in source.types.items()}
+
+    def chunks(self) -> Iterator[Chunk]:
+        for source in self._sources:
+            yield from source.chunks
+
+    def batches(self) -> Iterator[Batch]:
+        for chunk in self.chunks():
+            yield from chunk.load()
+
+    def items(self) -> Iterator[Item]:
+        for batch in self.batches():
+            yield from batch.items()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files:
+            file.close()
+
+    def _open(self, path: str) -> Source | None:
+        """`None` for a file that is one mail."""
+        options = self._options
+        if path != "-" and Path(path).is_dir():
+            if not Path(path, "index").is_file():
+                walk = FolderWalk(path, options)
+                return mail_source(walk.entries, notes=walk.notes)
+            return mail_source(index_entries(Opened(str(Path(path, "index"))), options))
+        file = Opened(path)
+        self._files += [file] * file.is_copy
+        if b"\r" in file.head and b"\n" not in file.head and b"\0" not in file.head:
+            file.rewrite(lambda block: block.replace(b"\r", b"\n"))
+            self._files.append(file)
+        match options.format or _format(file):
+            case "mail" if not file.is_copy:
+                return None
+            case "mail":
+                with file.binary() as stream:
+                    mail = stream.read(MAX_MESSAGE_BYTES + 1)
+                return Source([Batch([mail], [options.label], [path], size=file.size)], file.size)
+            case "mbox":
+                return mail_source(_mbox(file, file.handle(), options.label), file.size)
+            case "index":
+                return mail_source(index_entries(file, options))
+            case form:
+                from stream_nb.sources.tables import table_source
+
+                return table_source(file, form, options)
+
+
+def read(path: str | PathLike[str], **options: Any) -> Iterator[Item]:
+    """The messages of one path. The options are the fields of `ReadOptions`."""
+    with Inputs([path], ReadOptions(**options)) as inputs:
+        yield from inputs.items()
+
+
+def _mbox(file: Opened, handle: str | int, label: str | None) -> Iterator[Entry]:
+    with file.binary() as stream:
+        yield from mbox_entries(stream, handle, file.name, label)
+
+
+def _format(file: Opened) -> str:
+    for magic, what in _UNREADABLE.items():
+        if file.head.startswith(magic):
+            raise InputError(f"{file.name} is {what}")
+    if file.head[257:262] == b"ustar":
+        raise InputError(f"{file.name} is a tar archive: unpack it")
+    if file.suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[file.suffix]
+    if is_mbox(file.head):
+        is_one_mail = len(file.head) == file.size and b"\nFrom " not in file.head
+        return "mail" if is_one_mail and file.suffix != ".mbox" else "mbox"
+    if file.suffix == ".mbox" and not file.head.strip():
+        return "mbox"
+    if _HEADER.match(file.head):
+        return "mail"
+    if _JSON_OBJECT.match(file.head):
+        return "jsonl"
+    # Standard input is often a stranger's mail, which must not name files to read.
+    if file.stem.lower() == "index" or (file.name != "-" and looks_like_index(file)):
+        return "index"
+    from stream_nb.sources.delimited import looks_like_table
+
+    return "csv" if looks_like_table(file.head) else "mail"

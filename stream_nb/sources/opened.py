@@ -1,0 +1,118 @@
+"""A path, standard input or compressed file, opened so that it can be read more than once."""
+
+import bz2
+import gzip
+import io
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from stream_nb.errors import InputError
+
+HEAD_BYTES = 2**16
+_ENCODING_SAMPLE = 16 * 2**20
+_IN_MEMORY = 16 * 2**20
+_UNPACKERS: dict[str, Callable[[str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+class Opened:
+    """A regular file is read in place. Anything else is first copied to a temporary file."""
+
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self._copy: IO[bytes] | None = None
+        plain = Path(path)
+        if unpack := _UNPACKERS.get(plain.suffix.lower()):
+            plain = plain.with_suffix("")
+            try:
+                with unpack(path) as stream:
+                    self._keep(stream)
+            except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+                raise InputError(f"{path} is damaged: {error}") from None
+        elif path == "-":
+            self._keep(sys.stdin.buffer)
+        elif not plain.is_file():
+            with plain.open("rb") as stream:
+                self._keep(stream)
+        self.stem, self.suffix = plain.stem, plain.suffix.lower()
+        with self.binary() as stream:
+            self.head = stream.read(HEAD_BYTES)
+            self.size = stream.seek(0, io.SEEK_END)
+
+    @property
+    def is_copy(self) -> bool:
+        return self._copy is not None
+
+    def handle(self) -> str | int:
+        """What a forked process can read this file by."""
+        if self._copy is None:
+            return self.name
+        descriptor = self._copy.fileno()
+        self._copy.flush()
+        return descriptor
+
+    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
+        """Go on with a copy in which each block is changed."""
+        changed = self._spool()
+        with self.binary() as stream:
+            while block := stream.read(HEAD_BYTES):
+                changed.write(change(block))
+        self.close()
+        self._copy, self.head, self.size = changed, change(self.head), changed.tell()
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        if self._copy is None:
+            with Path(self.name).open("rb") as stream:
+                yield stream
+        else:
+            self._copy.seek(0)
+            yield self._copy
+
+    def encoding(self) -> str:
+        import chardet
+
+        with self.binary() as stream:
+            sample = stream.read(_ENCODING_SAMPLE)
+        found = chardet.detect(sample, max_bytes=_ENCODING_SAMPLE, prefer_superset=False)
+        if found["encoding"] is None:
+            raise InputError(f"{self.name} is not text: if it is, give its --encoding")
+        return found["encoding"]
+
+    @contextmanager
+    def text(self, encoding: str) -> Iterator[io.TextIOWrapper]:
+        """Every kind of line end reads as a line feed."""
+        with self.binary() as stream:
+            try:
+                reader = io.TextIOWrapper(stream, encoding)
+            except LookupError:
+                raise InputError(f"unknown encoding {encoding!r}") from None
+            try:
+                yield reader
+            except UnicodeError:
+                raise InputError(f"{self.name} is not {encoding}: give its --encoding") from None
+            finally:
+                if not stream.closed:
+                    reader.detach()
+
+    def close(self) -> None:
+        if self._copy is not None:
+            self._copy.close()
+
+    def _keep(self, stream: IO[Any]) -> None:
+        self._copy = self._spool()
+        shutil.copyfileobj(stream, self._copy)
+
+    @staticmethod
+    def _spool() -> IO[Any]:
+        return tempfile.SpooledTemporaryFile(_IN_MEMORY)

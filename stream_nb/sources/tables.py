@@ -1,0 +1,136 @@
+"""Rows to messages. A table is read twice, so that a fault is named before any row is used."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from stream_nb.errors import InputError
+from stream_nb.records import MAX_MESSAGE_BYTES, Label, Message
+from stream_nb.sources.base import BATCH_BYTES, Batch, Item, ReadOptions, Source
+from stream_nb.sources.columns import BadCell, Column, Row, Table
+from stream_nb.sources.delimited import read_delimited
+from stream_nb.sources.json_lines import JsonLines
+from stream_nb.sources.opened import Opened
+from stream_nb.sources.roles import Roles
+
+_MOST_ROWS = 2048
+
+
+def table_source(file: Opened, form: str, options: ReadOptions) -> Source:
+    if form in ("lines", "text"):
+        return _item_source(file, partial(_texts, file, form, options))
+    if form == "jsonl":
+        objects = JsonLines(file, options)
+        if objects.holds_envelopes():
+            return _item_source(file, objects.items)
+        table = objects.table()
+    else:
+        table = read_delimited(file, form, options)
+    columns = [Column(place, name) for place, name in enumerate(table.names)]
+    count = 0
+    for lines, block in _blocks(table.rows()):
+        count += len(lines)
+        for column, cells in zip(columns, block, strict=True):
+            column.observe(cells)
+    if not count:
+        return Source([], 0, [f"{file.name} has no rows."])
+    roles = Roles(file.name, columns, options)
+    _check_shape(file.name, table, columns, roles)
+    try:
+        convert = _Converter(file.name, roles, options, file.size / count)
+    except BadCell as bad:
+        line = next(line for line, row in table.rows() if row[bad.column.place] == bad.cell)
+        where = f"{file.name}, line {line}, {bad.column}"
+        raise InputError(f"{where}: {bad.cell[:40]!r} {bad.problem}") from None
+    return Source(
+        (convert(*block) for block in _blocks(table.rows())),
+        file.size,
+        [f"{file.name}: {count:,} rows; {roles}."],
+        {feature.name: feature.type for feature in roles.features},
+    )
+
+
+def _check_shape(file: str, table: Table, columns: list[Column], roles: Roles) -> None:
+    if table.overflows and columns[-1] not in roles.texts:
+        raise InputError(
+            f"{file}, line {table.overflows[0]} has more than the table's {len(columns)} cells"
+        )
+    for name, count in Counter(feature.name for feature in roles.features).items():
+        if count > 1:
+            raise InputError(f"{file} has {count} columns named {name[:40]!r}")
+
+
+def _blocks(rows: Iterable[Row]) -> Iterator[tuple[Sequence[int], list[Sequence[str]]]]:
+    """Line numbers and columns of cells, a batch at a time."""
+    rows, count = iter(rows), 16
+    while block := list(islice(rows, count)):
+        lines, cells = zip(*block, strict=True)
+        columns: list[Sequence[str]] = list(zip(*cells, strict=True))
+        size = sum(sum(map(len, column)) + 64 * len(column) for column in columns)
+        count = max(1, min(_MOST_ROWS, BATCH_BYTES * len(lines) // size))
+        yield lines, columns
+
+
+class _Converter:
+    def __init__(self, file: str, roles: Roles, options: ReadOptions, row_size: float) -> None:
+        self._file, self._roles, self._label, self._row_size = file, roles, options.label, row_size
+        self._readers = [each.column.reader(each.type, options.decimal) for each in roles.features]
+        if roles.label:
+            kind = "number" if options.model == "ridge" else "category"
+            self._read_label = roles.label.reader(kind, options.decimal)
+
+    def __call__(self, lines: Sequence[int], block: list[Sequence[str]]) -> Batch:
+        roles = self._roles
+        labels: list[Label | None] = [self._label] * len(lines)
+        if roles.label and self._label is None:
+            labels = _values(block[roles.label.place], self._read_label)
+        fields = None
+        if roles.id:
+            fields = [{"id": cell} if cell else {} for cell in block[roles.id.place]]
+        names = [f"{self._file}:{line}" for line in lines]
+        return Batch(self._messages(block), labels, names, fields, int(self._row_size * len(lines)))
+
+    def _messages(self, block: list[Sequence[str]]) -> list[Message]:
+        roles = self._roles
+        if roles.texts:
+            texts = zip(*(block[column.place] for column in roles.texts), strict=True)
+            return ["\n".join(filter(None, parts)) for parts in texts]
+        names = [feature.name for feature in roles.features]
+        columns = [
+            _values(block[feature.column.place], reader)
+            for feature, reader in zip(roles.features, self._readers, strict=True)
+        ]
+        return [
+            {name: value for name, value in zip(names, row, strict=True) if value is not None}
+            for row in zip(*columns, strict=True)
+        ]
+
+
+def _values(cells: Sequence[str], reader: Callable[[str], Any]) -> list[Any]:
+    value_of = {cell: reader(cell) for cell in set(cells)}
+    return [value_of[cell] for cell in cells]
+
+
+def _texts(file: Opened, form: str, options: ReadOptions) -> Iterator[Item]:
+    with file.text(options.encoding or file.encoding()) as text:
+        if form == "text":
+            yield Item(text.read(MAX_MESSAGE_BYTES + 1), options.label, file.name, {})
+            return
+        for number, line in enumerate(text, 1):
+            if line.strip():
+                yield Item(line.rstrip("\n"), options.label, f"{file.name}:{number}", {})
+
+
+def _item_source(file: Opened, items: Callable[[], Iterator[Item]]) -> Source:
+    count = sum(1 for _ in items())
+    row_size = max(1, file.size // max(1, count))
+
+    def batches() -> Iterator[Batch]:
+        remaining = items()
+        while some := list(islice(remaining, max(1, min(_MOST_ROWS, BATCH_BYTES // row_size)))):
+            messages, labels, names, fields = map(list, zip(*some, strict=True))
+            yield Batch(messages, labels, names, fields, row_size * len(some))
+
+    return Source(batches(), file.size)
