@@ -1,0 +1,92 @@
+"""Every setting, with its type and default. `config/stream-nb.toml` explains them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import field
+
+from stream_nb.settings.mta import MilterSettings, SpamdSettings
+from stream_nb.settings.section import Count, Probability, Seconds, Section, parse_address
+from stream_nb.settings.web import HttpSettings
+from stream_nb.transport.options import KafkaOptions
+
+_Name: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")]
+
+
+class Topics(Section):
+    labelled: _Name = "stream-nb.labelled"
+    unlabelled: _Name = "stream-nb.unlabelled"
+    predictions: _Name = "stream-nb.predictions"
+    dead_letters: _Name = "stream-nb.dead-letters"
+    updates: _Name = "stream-nb.updates"
+    snapshots: _Name = "stream-nb.snapshots"
+
+    partitions: Count = 6
+    replicas: Count | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.names)) != len(self.names):
+            raise ValueError("the six topics need six different names")
+
+    @property
+    def inputs(self) -> tuple[str, str]:
+        return self.labelled, self.unlabelled
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *self.inputs, self.predictions, self.dead_letters, self.updates, self.snapshots
+
+
+class ModelSettings(Section):
+    """What is not set here is taken from the stored model or, for a new one, from the defaults."""
+
+    kind: str | None = None
+    options: dict[str, Any] = {}
+    undo_window: Count | None = None
+
+    cutoffs: dict[str, Probability] = {}
+    positive: str | None = None
+
+
+class WorkerSettings(Section):
+    batch_size: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1000
+    max_follower_lag: Count = 5000
+    stuck_seconds: Seconds = 120.0
+    isolate_parser: bool = False
+    prediction_format: Literal["json", "msgpack"] = "json"
+    explain: bool = False
+
+
+class SnapshotSettings(Section):
+    every_seconds: Seconds = 300.0
+    every_updates: Count = 100_000
+
+
+def _default_state() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "stream-nb").expanduser()
+
+
+class Settings(Section):
+    brokers: tuple[str, ...] = ()
+    state: Path = field(default_factory=_default_state)
+    group: _Name = "stream-nb"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    topics: Topics = field(default_factory=Topics)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    worker: WorkerSettings = field(default_factory=WorkerSettings)
+    snapshots: SnapshotSettings = field(default_factory=SnapshotSettings)
+    kafka: KafkaOptions = field(default_factory=KafkaOptions)
+    http: HttpSettings = field(default_factory=HttpSettings)
+    spamd: SpamdSettings = field(default_factory=SpamdSettings)
+    milter: MilterSettings = field(default_factory=MilterSettings)
+
+    def __post_init__(self) -> None:
+        for broker in self.brokers:
+            try:
+                parse_address(broker)
+            except ValueError as error:
+                raise ValueError(f"brokers: {error}") from None

@@ -1,0 +1,1 @@
+"""The worker, and the operations that commands run against its topics."""

@@ -1,0 +1,192 @@
+"""What commands do to the topics. No worker need run, on either transport."""
+
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from stream_nb import checkpoint
+from stream_nb.classifier import Classifier
+from stream_nb.envelope import Envelope, check_name
+from stream_nb.errors import BadRecord, CheckpointError, ConfigError, Reason, StreamNBError
+from stream_nb.records import Outcome
+from stream_nb.settings import Settings
+from stream_nb.transport.base import Transport, Writer
+from stream_nb.updates import ForgetSource, Found, ImportChunk, Pause, encode_update
+from stream_nb.worker.intake import draft_updates
+from stream_nb.worker.log import UpdatesLog
+from stream_nb.worker.replica import Replica, Version
+from stream_nb.worker.snapshots import CHUNK_BYTES
+from stream_nb.worker.snapshotter import write_snapshot
+from stream_nb.worker.topics import check_internal_topics, connect
+
+_IMPORT_TIMEOUT_SECONDS = 120.0
+_SNAPSHOT_AFTER = 2000  # Replaying this many updates takes about as long as a restore.
+
+
+def encode_labels(
+    classifier: Classifier, envelopes: Sequence[Envelope]
+) -> list[list[bytes] | BadRecord]:
+    """The parsing half of `Client.learn`. It touches no topic, so a child process can do it."""
+    drafts = draft_updates(classifier, envelopes, time.time())
+    return [d if isinstance(d, BadRecord) else list(map(encode_update, d)) for d in drafts]
+
+
+class Client:
+    """A context manager. It holds a replica of its own, restored when first needed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._stack = ExitStack()
+        self.transport: Transport = self._stack.enter_context(closing(connect(settings)))
+        self._has_written = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._stack:
+            if failure is None and self._has_written:
+                self._snapshot_if_behind(min(_SNAPSHOT_AFTER, self._snapshot_interval))
+
+    @cached_property
+    def _bare_log(self) -> UpdatesLog:
+        log = UpdatesLog(self.transport, self.settings, Replica(self.settings.model))
+        return self._stack.enter_context(closing(log))
+
+    @cached_property
+    def _log(self) -> UpdatesLog:
+        log = self._bare_log
+        log.catch_up()
+        if log.replica.is_founded:
+            log.replica.check_settings()
+        else:
+            log.refuse_if_lost()
+        return log
+
+    @cached_property
+    def _writer(self) -> Writer:
+        check_internal_topics(self.transport, self.settings)
+        return self._stack.enter_context(closing(self.transport.writer()))
+
+    @property
+    def replica(self) -> Replica:
+        """Holds every update that was finished when it was first asked for."""
+        return self._log.replica
+
+    def learn(self, envelopes: Sequence[Envelope]) -> list[list[Outcome] | BadRecord]:
+        """Learn or forget, durably. Each envelope gets an outcome, or one per mail of a report."""
+        return self.write_labels(encode_labels(self.replica.classifier, envelopes), envelopes)
+
+    def write_labels(
+        self, encoded: Sequence[list[bytes] | BadRecord], envelopes: Sequence[Envelope] = ()
+    ) -> list[list[Outcome] | BadRecord]:
+        """The writing half of `learn`. While learning is paused, it passes only forgetting."""
+        if self.replica.log.paused and not (envelopes and all(e.forget for e in envelopes)):
+            raise StreamNBError("learning is paused: run `stream-nb resume` first")
+        values = [value for item in encoded if not isinstance(item, BadRecord) for value in item]
+        results = iter(self._append(values) if values else ())
+        answers: list[list[Outcome] | BadRecord] = []
+        for item in encoded:
+            own = [item] if isinstance(item, BadRecord) else [next(results) for _ in item]
+            refusal = next((result for result in own if isinstance(result, BadRecord)), None)
+            # No result: a snapshot overtook this replica. The label counted all the same.
+            answers.append(refusal or [result or Outcome.LEARNED for result in own])
+        return answers
+
+    def forget_source(self, source: str, since: float | None = None) -> int:
+        if not source:
+            raise BadRecord(Reason.BAD_FIELD, "the source to forget is empty")
+        return int(self._append([ForgetSource(check_name("source", source), since)])[0] or 0)
+
+    def set_paused(self, paused: bool) -> None:
+        """While learning is paused, labels wait in their topic and predictions go on."""
+        self._append([Pause(paused)])
+
+    def export(self, path: Path, from_snapshot: bool = False) -> Version:
+        """`from_snapshot` ignores the updates log, to rescue a model whose log is lost."""
+        stored = next(self._readable_snapshots(), None) if from_snapshot else self.replica.capture()
+        while stored is None and not from_snapshot:  # An import is half read.
+            self._log.catch_up()
+            stored = self.replica.capture()
+        if stored is None:
+            raise CheckpointError(f"topic {self.settings.topics.snapshots} has no good snapshot")
+        checkpoint.write_file(stored, path)
+        return Version(stored.head.log.epoch, stored.head.log.offset)
+
+    def _readable_snapshots(self) -> Iterator[checkpoint.Checkpoint]:
+        store = self._bare_log.snapshots
+        for manifest in store.manifests():
+            try:
+                yield store.load(manifest)
+            except CheckpointError:
+                continue
+
+    def import_model(self, path: Path, replace: bool = False) -> Version:
+        """Make an export the model of every replica. `replace` allows another kind or options."""
+        stored = checkpoint.read_file(path)
+        chunks = list(checkpoint.encode(stored, CHUNK_BYTES))
+        # An import that replicas cannot open would stop them all for good.
+        spec = Classifier.from_checkpoint(stored).spec
+        del stored
+        check_internal_topics(self.transport, self.settings)
+        log = self._bare_log
+        log.catch_up()
+        differences = spec.differences(log.replica.classifier.spec)
+        if differences and log.replica.is_founded and not replace:
+            raise ConfigError(
+                f"{path} differs from the live model: {'; '.join(differences)}. "
+                "Stop the workers and pass --replace to change it"
+            )
+        name, last = uuid.uuid4().hex, len(chunks) - 1
+        pieces = [ImportChunk(name, data, index == last) for index, data in enumerate(chunks)]
+        with closing(self.transport.writer(_IMPORT_TIMEOUT_SECONDS)) as writer:
+            log.append(writer, [Found(spec), *pieces])
+        self._snapshot_if_behind(1)
+        return log.replica.version
+
+    def status(self) -> dict[str, Any]:
+        entries = self.replica.classifier.learner.window.entries
+        sources = Counter(entry.update.source for entry in entries.values() if entry.update.source)
+        newest, topics = self._log.newest_snapshot, self.settings.topics
+        return self.replica.describe() | {
+            "undo_window_messages": len(entries),
+            "sources": dict(sources.most_common(20)),
+            "snapshot": newest
+            and {"offset": newest.offset, "time": newest.time, "size": newest.size},
+            "lag": {
+                "labelled": self._lag(topics.labelled),
+                "unlabelled": self._lag(topics.unlabelled),
+            },
+        }
+
+    def _lag(self, topic: str) -> int:
+        info = self.transport.describe([topic]).get(topic)
+        committed = self.transport.committed(self.settings.group, topic) if info else {}
+        bounds = [self.transport.bounds(topic, p) for p in range(info.partitions if info else 0)]
+        return sum(max(0, b.end - max(b.start, committed.get(p, 0))) for p, b in enumerate(bounds))
+
+    def _append(self, updates: Sequence[Any]) -> list[Any]:
+        log = self._log
+        if not log.replica.is_founded:
+            intended = log.replica.classifier.spec
+            log.found(self._writer)
+            if differences := log.replica.classifier.spec.differences(intended):
+                raise ConfigError(f"another process just created the model: {differences[0]}")
+        results = log.append(self._writer, updates)
+        self._has_written = True
+        self._snapshot_if_behind(self._snapshot_interval)
+        return results
+
+    @property
+    def _snapshot_interval(self) -> int:
+        return self.settings.snapshots.every_updates
+
+    def _snapshot_if_behind(self, updates: int) -> None:
+        # A cluster has workers for this. A state file may never see one.
+        if not self.settings.brokers and self._bare_log.snapshot_lag() >= updates:
+            write_snapshot(self.transport, self._bare_log)

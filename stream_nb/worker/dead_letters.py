@@ -1,0 +1,80 @@
+"""Lists dead letters, and sends their originals through the worker again."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from stream_nb.errors import Unavailable
+from stream_nb.records import Outgoing, Position, Record
+from stream_nb.settings import Settings
+from stream_nb.transport.base import Transport
+from stream_nb.worker.outputs import DeadLetter
+from stream_nb.worker.scan import scan
+from stream_nb.worker.streams import all_bounds
+
+_REPLAY_STEP = 8  # Each original may be 72 MiB.
+_PATIENCE_SECONDS = 60.0
+
+
+def _replay_group(settings: Settings) -> str:
+    return f"{settings.group}.replay"
+
+
+def _decode(record: Record) -> DeadLetter | None:
+    try:
+        return msgspec.json.decode(record.value or b"", type=DeadLetter)
+    except ValueError:
+        return None  # Another program shares the topic.
+
+
+def _pending(transport: Transport, settings: Settings, everything: bool) -> Iterator[Record]:
+    topic = settings.topics.dead_letters
+    bounds = all_bounds(transport, topic)
+    done = {} if everything else transport.committed(_replay_group(settings), topic)
+    ranges = {p: (max(b.start, done.get(p, 0)), b.end) for p, b in bounds.items()}
+    return scan(transport, topic, ranges)
+
+
+def list_dead_letters(
+    transport: Transport, settings: Settings, include_replayed: bool = False
+) -> Iterator[DeadLetter]:
+    return filter(None, map(_decode, _pending(transport, settings, include_replayed)))
+
+
+def replay_dead_letters(transport: Transport, settings: Settings) -> Counter[str]:
+    """Count "replayed" and "expired". A consumer group sees that no letter is replayed twice.
+
+    An original that is refused again gets a new letter.
+    """
+    counts = Counter(replayed=0, expired=0)
+    last = {record.partition: record.offset for record in _pending(transport, settings, False)}
+    if not last:
+        return counts
+    topic_ids = {name: info.id for name, info in transport.describe(settings.topics.inputs).items()}
+
+    def original(letter: DeadLetter) -> Outgoing | None:
+        # The id also keeps a forged letter from naming any other topic.
+        if topic_ids.get(letter.topic) != letter.topic_id:
+            return None
+        found = transport.fetch(Position(letter.topic, letter.partition, letter.offset))
+        return found and Outgoing(
+            found.topic, found.value, found.key, found.headers, found.partition
+        )
+
+    with closing(transport.join(_replay_group(settings), [settings.topics.dead_letters])) as member:
+        heard_at = time.monotonic()
+        while last:
+            if records := member.poll(_REPLAY_STEP, 0.5):
+                originals = [original(letter) for letter in map(_decode, records) if letter]
+                member.commit([found for found in originals if found])
+                counts.update("replayed" if found else "expired" for found in originals)
+                for record in records:
+                    if record.offset >= last.get(record.partition, 0):
+                        last.pop(record.partition, None)
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > _PATIENCE_SECONDS:
+                raise Unavailable("the dead letters cannot be read: is another replay running?")
+    return counts

@@ -1,0 +1,114 @@
+"""Where the front ends hand in labels, and ask what became of them."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import xxhash
+
+from stream_nb.envelope import Envelope, encode_envelope
+from stream_nb.errors import BadRecord, Unavailable
+from stream_nb.logs import get_logger
+from stream_nb.metrics import Metrics
+from stream_nb.records import Outcome, Outgoing, Position
+from stream_nb.settings import Settings
+from stream_nb.transport.base import Transport, Writer
+from stream_nb.updates import Origin
+from stream_nb.worker.follower import Follower
+from stream_nb.worker.intake import draft_updates
+from stream_nb.worker.outputs import dead_letter
+from stream_nb.worker.references import check_reference
+from stream_nb.worker.replica import Replica
+
+_TURN_SECONDS = 10.0
+_TOPIC_ID_SECONDS = 10.0
+
+logger = get_logger(__name__)
+
+
+def label_key(tenant: str, id: str | None) -> bytes | None:
+    """Keeps the labels of one message in one partition, and so in order."""
+    return None if id is None else xxhash.xxh3_64_hexdigest(f"{tenant}\0{id}".encode()).encode()
+
+
+class LabelDesk:
+    """Thread-safe."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        transport: Transport,
+        replica: Replica,
+        follower: Follower,
+        metrics: Metrics,
+    ) -> None:
+        self._topics, self._transport = settings.topics, transport
+        self._replica, self._follower, self._metrics = replica, follower, metrics
+        self._turn = threading.Lock()
+        self._writer: Writer | None = None
+        self._topic_id, self._topic_id_expiry = "", 0.0
+
+    def submit(self, envelopes: Sequence[Envelope]) -> list[Position | BadRecord]:
+        checked = [self._check(envelope) for envelope in envelopes]
+        positions = iter(self._write([item for item in checked if isinstance(item, Outgoing)]))
+        return [item if isinstance(item, BadRecord) else next(positions) for item in checked]
+
+    def _check(self, envelope: Envelope) -> Outgoing | BadRecord:
+        classifier = self._replica.classifier
+        if envelope.ref:
+            try:
+                check_reference(self._topics, envelope)
+                if not envelope.forget:
+                    classifier.learner.resolve(envelope.label)
+            except BadRecord as refusal:
+                return refusal
+            id: str | None = envelope.id or str(envelope.ref)
+        else:
+            (updates,) = draft_updates(classifier, [envelope], 0.0)
+            if isinstance(updates, BadRecord):
+                return updates
+            id = updates[0].id
+        key = label_key(envelope.tenant, id)
+        return Outgoing(self._topics.labelled, encode_envelope(envelope), key)
+
+    def outcome(self, partition: int, offset: int) -> Sequence[Outcome | BadRecord] | None:
+        if time.monotonic() > self._topic_id_expiry:
+            info = self._transport.describe([self._topics.labelled]).get(self._topics.labelled)
+            self._topic_id = info.id if info else ""
+            self._topic_id_expiry = time.monotonic() + _TOPIC_ID_SECONDS
+        with self._replica.lock:
+            if results := self._follower.outcomes.get((self._topic_id, partition, offset)):
+                return [result for result in results if isinstance(result, Outcome | BadRecord)]
+            is_past = self._replica.has_counted(Origin(self._topic_id, partition, offset))
+        return None if is_past else []
+
+    def dead_letter(self, refused: Sequence[tuple[Origin, BadRecord]]) -> None:
+        """For labels that the model itself refused, after their batch was committed."""
+        letters = []
+        for origin, refusal in refused:
+            position = Position(self._topics.labelled, origin.partition, origin.offset)
+            topic = self._topics.dead_letters
+            letters.append(dead_letter(topic, refusal, position, origin.topic_id, None))
+            self._metrics.dead_letters.labels(refusal.reason).inc()
+        logger.warning("the model refused labels", reason=refusal.reason, count=len(letters))
+        try:
+            self._write(letters)
+        except Unavailable as error:
+            logger.error("dead letters not written", cause=str(error), **position._asdict())
+
+    def _write(self, records: Sequence[Outgoing]) -> list[Position]:
+        if not records:
+            return []
+        if not self._turn.acquire(timeout=_TURN_SECONDS):
+            raise Unavailable("earlier labels are still waiting for the broker")
+        try:
+            self._writer = self._writer or self._transport.writer()
+            return self._writer.write(records)
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        with self._turn:
+            writer, self._writer = self._writer, None
+        if writer:
+            writer.close()

@@ -1,0 +1,213 @@
+"""The main loop: a batch of input becomes updates, predictions and dead letters, exactly once."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import msgspec
+
+from stream_nb.envelope import Envelope, decode_envelope
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.logs import get_logger
+from stream_nb.metrics import Metrics
+from stream_nb.predictions import Prediction
+from stream_nb.records import MAX_MESSAGE_BYTES, Outgoing, Position, Record
+from stream_nb.settings import Settings
+from stream_nb.transport.base import Member, Transport
+from stream_nb.updates import Origin, Reject
+from stream_nb.worker.intake import classify_envelopes, draft_updates
+from stream_nb.worker.log import UpdatesLog
+from stream_nb.worker.outputs import dead_letter, prediction_fields
+from stream_nb.worker.references import follow_reference
+from stream_nb.worker.tasks import Tasks
+from stream_nb.worker.trial import Trial
+
+TASK = "input"
+MAX_KEY_BYTES = 64 * 2**10
+"""The key is passed through, and a prediction must always fit its topic."""
+_POLL_SECONDS = 0.25
+_HELD_BACK_POLL_SECONDS = 0.02
+_FRESH_MS = 3000
+
+Answered: TypeAlias = Sequence[tuple[Envelope, Prediction]]
+logger = get_logger(__name__)
+
+
+@dataclass
+class _Batch:
+    outputs: list[Outgoing] = field(default_factory=list)
+    answered: list[tuple[Envelope, Prediction]] = field(default_factory=list)
+    refused: list[tuple[Position, BadRecord]] = field(default_factory=list)
+
+
+class InputLoop:
+    def __init__(
+        self,
+        settings: Settings,
+        transport: Transport,
+        member: Member,
+        log: UpdatesLog,
+        metrics: Metrics,
+        tasks: Tasks,
+        trial: Trial,
+        on_answered: Callable[[Answered], None],
+    ) -> None:
+        self._settings, self._topics = settings, settings.topics
+        self._transport, self._member, self._log = transport, member, log
+        self._metrics, self._tasks, self._trial = metrics, tasks, trial
+        self._on_answered = on_answered
+        self._encode = getattr(msgspec, settings.worker.prediction_format).Encoder().encode
+        self._roles = {self._topics.labelled: "labelled", self._topics.unlabelled: "unlabelled"}
+        self._is_holding_labels = False
+        self._probation: Counter[tuple[str, int]] = Counter()
+        # These two are replaced whole, since other threads read them.
+        self.assignment: Mapping[tuple[str, int], int] = {}
+        self.lag: Mapping[str, int] = dict.fromkeys(self._roles.values(), 0)
+
+    def step(self) -> None:
+        self._tasks.beat(TASK)
+        # 1. Read. A crash from here to the commit leaves no trace.
+        records = self._poll()
+        if not records:
+            self._trial.close_if_idle()
+            return
+        started = time.monotonic()
+        # 2. Compute, with no transaction open. The member expects this batch back, so wait out
+        #    an outage here.
+        batch = self._tasks.patiently(TASK, lambda: self._compute(records))
+        # 3. Commit the outputs with the offsets. The transport numbers its own steps.
+        self._member.commit(batch.outputs)
+        # 4. Count what is now visible.
+        self._metrics.batch_seconds.observe(time.monotonic() - started)
+        self._account(records, batch)
+
+    def _poll(self) -> list[Record]:
+        is_behind = self._log.lag() > self._settings.worker.max_follower_lag
+        hold = is_behind or self._log.is_restoring or self._log.replica.log.paused
+        if hold != self._is_holding_labels:
+            self._member.set_paused(self._topics.labelled, hold)
+            self._is_holding_labels = hold
+        timeout = _HELD_BACK_POLL_SECONDS if is_behind else _POLL_SECONDS
+        records = self._member.poll(self._settings.worker.batch_size, timeout)
+        self._note_assignment()
+        lag = self._member.lag()
+        self.lag = {role: lag.get(topic, 0) for topic, role in self._roles.items()}
+        for gap in self._member.take_gaps():
+            logger.error("input lost to retention", **gap._asdict())
+            self._metrics.input_lost.labels(self._roles[gap.topic]).inc(gap.end - gap.start)
+        return records
+
+    def _note_assignment(self) -> None:
+        assignment = dict(self._member.assignment())
+        if assignment == self.assignment:
+            return
+        # A record that killed the last owner is within one batch of the committed offset.
+        for partition, generation in assignment.items():
+            if self.assignment.get(partition) != generation:
+                self._probation[partition] = self._settings.worker.batch_size
+        self.assignment = assignment
+        owned = Counter(self._roles[topic] for topic, _ in assignment)
+        logger.info("partitions assigned", **{role: owned[role] for role in self._roles.values()})
+
+    def _compute(self, records: Sequence[Record]) -> _Batch:
+        self._tasks.beat(TASK)
+        batch = _Batch()
+        labelled = [record for record in records if record.topic == self._topics.labelled]
+        for opened in self._open(labelled):
+            self._draft(opened, batch)
+        unlabelled = [record for record in records if record.topic != self._topics.labelled]
+        for opened in self._open(unlabelled):
+            self._predict(opened, batch)
+        return batch
+
+    def _open(
+        self, records: Sequence[Record]
+    ) -> Iterator[list[tuple[Record, Envelope | BadRecord]]]:
+        """In groups of bounded size, since a batch of small refs can point to large mails."""
+        group: list[tuple[Record, Envelope | BadRecord]] = []
+        fetched = 0
+        always = self._settings.worker.isolate_parser
+        for record in records:
+            try:
+                envelope = decode_envelope(record.value, record.headers)
+                if record.key and len(record.key) > MAX_KEY_BYTES:
+                    raise BadRecord(Reason.TOO_LARGE, f"the key is over {MAX_KEY_BYTES} bytes")
+                if envelope.ref and record.topic == self._topics.labelled:
+                    self._tasks.beat(TASK)
+                    envelope = follow_reference(self._transport, self._topics, envelope)
+                    fetched += len(envelope.message or b"")
+                if always or self._trial.has_seen_crash or self._is_suspect(record):
+                    self._tasks.beat(TASK)
+                    self._trial.check(self._log.replica.classifier.spec, envelope)
+                group.append((record, envelope))
+            except BadRecord as refusal:
+                group.append((record, refusal.with_traceback(None)))
+            if fetched > MAX_MESSAGE_BYTES:
+                yield group
+                group, fetched = [], 0
+        if group:
+            yield group
+
+    def _is_suspect(self, record: Record) -> bool:
+        # A crash and a takeover take seconds, so a fresh record has killed nobody yet.
+        return (
+            bool(self._probation)
+            and (record.topic, record.partition) in self._probation
+            and abs(time.time() * 1000 - record.timestamp_ms) > _FRESH_MS
+        )
+
+    def _draft(self, opened: Sequence[tuple[Record, Envelope | BadRecord]], batch: _Batch) -> None:
+        envelopes = [envelope for _, envelope in opened if isinstance(envelope, Envelope)]
+        drafts = iter(draft_updates(self._log.replica.classifier, envelopes, time.time()))
+        topic_id = self._member.topic_id(self._topics.labelled)
+        # In the records' order, or the replicas' marks would take a later one for a repeat.
+        for record, envelope in opened:
+            updates = envelope if isinstance(envelope, BadRecord) else next(drafts)
+            if isinstance(updates, BadRecord):
+                self._refuse(record, updates, batch)
+                origin = Origin(topic_id, record.partition, record.offset)
+                rejection = Reject(updates.reason, updates.detail, origin)
+                batch.outputs.append(self._log.record(rejection))
+                continue
+            for part, update in enumerate(updates):
+                update.origin = Origin(topic_id, record.partition, record.offset, part)
+                batch.outputs.append(self._log.record(update))
+
+    def _predict(
+        self, opened: Sequence[tuple[Record, Envelope | BadRecord]], batch: _Batch
+    ) -> None:
+        envelopes = [envelope for _, envelope in opened if isinstance(envelope, Envelope)]
+        explain, topic = self._settings.worker.explain, self._topics.predictions
+        answers = iter(classify_envelopes(self._log.replica, envelopes, explain))
+        for record, envelope in opened:
+            if isinstance(envelope, BadRecord):
+                self._refuse(record, envelope, batch)
+            elif isinstance(answer := next(answers), BadRecord):
+                self._refuse(record, answer, batch)
+            else:
+                fields = prediction_fields(*answer, envelope)
+                fields["topic"], fields["partition"], fields["offset"] = record[:3]
+                batch.outputs.append(Outgoing(topic, self._encode(fields), record.key))
+                batch.answered.append((envelope, answer[0]))
+
+    def _refuse(self, record: Record, refusal: BadRecord, batch: _Batch) -> None:
+        position, topic_id = Position(*record[:3]), self._member.topic_id(record.topic)
+        size = len(record.value or b"")
+        batch.outputs.append(
+            dead_letter(self._topics.dead_letters, refusal, position, topic_id, size)
+        )
+        batch.refused.append((position, refusal))
+
+    def _account(self, records: Sequence[Record], batch: _Batch) -> None:
+        if self._probation:
+            self._probation -= Counter((record.topic, record.partition) for record in records)
+        if batch.answered:
+            oldest = min(r.timestamp_ms for r in records if r.topic == self._topics.unlabelled)
+            self._metrics.latency_seconds.observe(max(0.0, time.time() - oldest / 1000))
+            self._on_answered(batch.answered)
+        for reason, count in Counter(refusal.reason for _, refusal in batch.refused).items():
+            self._metrics.dead_letters.labels(reason).inc(count)
+            first = next(at for at, refusal in batch.refused if refusal.reason is reason)
+            logger.warning("dead letters", reason=reason, count=count, **first._asdict())

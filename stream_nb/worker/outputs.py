@@ -1,0 +1,59 @@
+"""The published forms of a prediction and of a dead letter."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from stream_nb.envelope import Envelope
+from stream_nb.errors import BadRecord
+from stream_nb.predictions import Prediction
+from stream_nb.records import Outgoing, Position
+from stream_nb.worker.replica import Version
+
+
+class DeadLetter(msgspec.Struct):
+    """Says where the input is, and never what it holds."""
+
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    size: int | None
+    topic_id: str
+    time: float
+
+
+def dead_letter(
+    topic: str, refusal: BadRecord, position: Position, topic_id: str, size: int | None
+) -> Outgoing:
+    letter = DeadLetter(refusal.reason, refusal.detail, *position, size, topic_id, time.time())
+    return Outgoing(topic, msgspec.json.encode(letter))
+
+
+def prediction_fields(
+    prediction: Prediction, version: Version, envelope: Envelope | None = None
+) -> dict[str, Any]:
+    """What every interface publishes, ready for JSON or msgpack."""
+    fields: dict[str, Any] = {
+        "id": envelope.id if envelope else None,
+        "label": prediction.label,
+        "verdict": prediction.verdict,
+        "score": prediction.score,
+        "probabilities": prediction.probabilities,
+        "model_version": version,
+    }
+    if envelope and envelope.tenant:
+        fields["tenant"] = envelope.tenant
+    if prediction.reason:
+        fields["reason"] = prediction.reason
+    if prediction.std is not None:
+        fields.update(mean=prediction.mean, std=prediction.std)
+    if prediction.evidence:
+        fields["evidence"] = msgspec.to_builtins(prediction.evidence)
+    return fields
+
+
+def decode_prediction(value: bytes) -> Any:
+    return (msgspec.json if value.startswith(b"{") else msgspec.msgpack).decode(value)
