@@ -3,9 +3,9 @@
 from stream_nb.settings.section import Section
 
 
-class SpamdSettings(Section):
+class SpamdSettings(Section, frozen=True):
     listen: str | None = None
 
 
-class MilterSettings(Section):
+class MilterSettings(Section, frozen=True):
     listen: str | None = None

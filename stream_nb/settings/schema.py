@@ -15,7 +15,7 @@ from stream_nb.transport.options import KafkaOptions
 _Name: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")]
 
 
-class Topics(Section):
+class Topics(Section, frozen=True):
     labelled: _Name = "stream-nb.labelled"
     unlabelled: _Name = "stream-nb.unlabelled"
     predictions: _Name = "stream-nb.predictions"
@@ -39,18 +39,18 @@ class Topics(Section):
         return *self.inputs, self.predictions, self.dead_letters, self.updates, self.snapshots
 
 
-class ModelSettings(Section):
+class ModelSettings(Section, frozen=True):
     """What is not set here is taken from the stored model or, for a new one, from the defaults."""
 
     kind: str | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = field(default_factory=dict)
     undo_window: Count | None = None
 
-    cutoffs: dict[str, Probability] = {}
+    cutoffs: dict[str, Probability] = field(default_factory=dict)
     positive: str | None = None
 
 
-class WorkerSettings(Section):
+class WorkerSettings(Section, frozen=True):
     batch_size: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1000
     max_follower_lag: Count = 5000
     stuck_seconds: Seconds = 120.0
@@ -59,7 +59,7 @@ class WorkerSettings(Section):
     explain: bool = False
 
 
-class SnapshotSettings(Section):
+class SnapshotSettings(Section, frozen=True):
     every_seconds: Seconds = 300.0
     every_updates: Count = 100_000
 
@@ -68,7 +68,7 @@ def _default_state() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "stream-nb").expanduser()
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     brokers: tuple[str, ...] = ()
     state: Path = field(default_factory=_default_state)
     group: _Name = "stream-nb"

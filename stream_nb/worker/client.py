@@ -92,7 +92,9 @@ class Client:
         results = iter(self._append(values) if values else ())
         answers: list[list[Outcome] | BadRecord] = []
         for item in encoded:
-            own = [item] if isinstance(item, BadRecord) else [next(results) for _ in item]
+            own: list[Any] = (
+                [item] if isinstance(item, BadRecord) else [next(results) for _ in item]
+            )
             refusal = next((result for result in own if isinstance(result, BadRecord)), None)
             # No result: a snapshot overtook this replica. The label counted all the same.
             answers.append(refusal or [result or Outcome.LEARNED for result in own])

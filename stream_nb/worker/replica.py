@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
@@ -54,7 +55,11 @@ class Replica:
     @property
     def classifier(self) -> Classifier:
         """Before the log's first record, an untrained one as configured."""
-        return self._classifier or configured_classifier(self._settings)
+        return self._classifier or self._untrained
+
+    @cached_property
+    def _untrained(self) -> Classifier:
+        return configured_classifier(self._settings)
 
     @property
     def version(self) -> Version:

@@ -133,7 +133,7 @@ class Worker:
         return answers
 
     def submit(self, envelopes: Sequence[Envelope]) -> list[Position | BadRecord]:
-        """Check labels and write the good ones to the labelled topic. Blocks until they are durable.
+        """Check labels, write the good ones to the labelled topic, and wait until it has them.
 
         After `Unavailable`, all or none of them are written.
         """

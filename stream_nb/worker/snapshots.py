@@ -31,11 +31,11 @@ class _Piece(msgspec.Struct, frozen=True):
     """No piece of this snapshot lies before this offset of the snapshots topic."""
 
 
-class Chunk(_Piece, tag="chunk"):
+class Chunk(_Piece, frozen=True, tag="chunk"):
     data: bytes
 
 
-class Manifest(_Piece, tag="manifest"):
+class Manifest(_Piece, frozen=True, tag="manifest"):
     format: int
     log_id: str
     """The id of the updates topic."""

@@ -1,23 +1,19 @@
 """The six topics: how they are created, and what is checked before they are used."""
 
 from stream_nb.errors import TransportError
-from stream_nb.records import MAX_RECORD_BYTES
 from stream_nb.settings import Settings
 from stream_nb.transport.base import TopicSpec, Transport
+from stream_nb.transport.batching import WIRE_BYTES
 from stream_nb.transport.connect import open_transport
 from stream_nb.updates import MAX_UPDATE_BYTES
 
 _KEPT_UNTIL_TRIMMED = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _BATCH_OVERHEAD = 10_000
-_DAY_MS = 86_400_000
 
 
 def topic_specs(settings: Settings) -> list[TopicSpec]:
     topics = settings.topics
-    # A state file has no broker defaults to fall back on, and must not grow without bound.
-    kept = {} if settings.brokers else {"retention.ms": str(7 * _DAY_MS)}
-    kept |= {} if settings.brokers else {"retention.bytes": str(2**28)}
-    large = kept | {"max.message.bytes": str(MAX_RECORD_BYTES + 2**20)}
+    large = {"max.message.bytes": str(WIRE_BYTES)}
     # Trimming frees only whole segments, which are 1 GiB by default.
     internal = _KEPT_UNTIL_TRIMMED | {
         "segment.bytes": str(64 * 2**20),
@@ -29,8 +25,8 @@ def topic_specs(settings: Settings) -> list[TopicSpec]:
         for name, partitions, config in (
             (topics.labelled, topics.partitions, large),
             (topics.unlabelled, topics.partitions, large),
-            (topics.predictions, topics.partitions, kept),
-            (topics.dead_letters, 1, kept),
+            (topics.predictions, topics.partitions, {}),
+            (topics.dead_letters, 1, {}),
             (topics.updates, 1, internal),
             (topics.snapshots, 1, internal),
         )
@@ -39,7 +35,9 @@ def topic_specs(settings: Settings) -> list[TopicSpec]:
 
 def connect(settings: Settings) -> Transport:
     """Open the broker or the state file. A state file gets its topics by itself."""
-    transport = open_transport(settings.brokers, settings.state, settings.kafka)
+    transport = open_transport(
+        settings.brokers, settings.state, settings.kafka, name=settings.group
+    )
     if not settings.brokers:
         transport.create_topics(topic_specs(settings))
     return transport
