@@ -93,7 +93,7 @@ def is_table(messages: Any) -> bool:
     return len(getattr(messages, "shape", ())) == 2
 
 
-def as_table(table: Any) -> tuple[Sequence[Any], np.ndarray[Any, Any]]:
+def as_table(table: Any) -> tuple[list[Any], np.ndarray[Any, Any]]:
     """The names of a table's columns, and its cells as a dense array."""
     names = list(getattr(table, "columns", range(table.shape[1])))
     if len(set(names)) < len(names):

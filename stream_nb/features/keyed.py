@@ -1,0 +1,163 @@
+"""Batches of keyed features, as the Naive Bayes family and ridge regression take them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import xxhash
+
+from stream_nb.compiled import Floats, Ints, kernel
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.records import Message
+
+# A key is 61 bits of hash above a tag.
+TAG_BITS = 3
+TAG = 2**TAG_BITS - 1
+WORD = 0
+COUNT = 1
+"""A named count, or one category of a column."""
+NUMBER = 2
+GROUP = 4
+"""Features whose probabilities sum to one: the categories or words of a column."""
+BOOLEAN_GROUP = 5
+ONLY_GROUP = GROUP
+"""The key of the group that holds the features of a batch without groups."""
+
+MAX_COUNT = 1e9
+MAX_NUMBER = 1e100
+
+NO_GROUPS: Ints = np.empty(0, np.int64)
+
+
+class Features(NamedTuple):
+    """The features of each message, one message after another."""
+
+    keys: Ints
+    """One for each value or, if all messages have the same features, for one message's."""
+    values: Floats
+    ends: Ints
+    """For each message, the number of values in it and before it."""
+    groups: Ints = NO_GROUPS
+    """The group of each key, or empty."""
+
+    def spelled_out(self) -> "Features":
+        """With a key for each value."""
+        if len(self.keys) == len(self.values):
+            return self
+        times = len(self.ends)
+        return self._replace(keys=np.tile(self.keys, times), groups=np.tile(self.groups, times))
+
+    def only(self, kept: np.ndarray[Any, np.dtype[np.bool_]]) -> "Features":
+        """Just the values that the mask selects."""
+        keys, values, ends, groups = self.spelled_out()
+        places = kept.nonzero()[0]
+        groups = groups[places] if len(groups) else groups
+        return Features(keys[places], values[places], places.searchsorted(ends), groups)
+
+
+def concatenate(batches: Sequence[Features]) -> Features:
+    if len(batches) == 1:
+        return batches[0]
+    keys, values, ends, groups = zip(*(batch.spelled_out() for batch in batches), strict=True)
+    sizes = np.concatenate([np.diff(part, prepend=0) for part in ends])
+    return Features(
+        np.concatenate(keys), np.concatenate(values), sizes.cumsum(), np.concatenate(groups)
+    )
+
+
+def named_key(tag: int, name: str, within: int = 0) -> int:
+    """The key of a name, within the group that has the key `within`. It never changes."""
+    hashed = xxhash.xxh3_64_intdigest(name.encode(errors="surrogatepass"), within % 2**64)
+    return (hashed - 2**63) & ~TAG | tag
+
+
+_Given = TypeVar("_Given", bound=Hashable)
+
+
+class Memo(dict[_Given, int]):
+    """Remembers a function's keys, so that mapping a batch to them runs no Python code."""
+
+    def __init__(self, function: Callable[[_Given], int]) -> None:
+        self._function = function
+        self._room = 0
+
+    def __missing__(self, given: _Given) -> int:
+        key = self._function(given)
+        self._room -= 100 + len(str(given))
+        if self._room < 0:
+            self.clear()
+            self._room = 2**25
+        self[given] = key
+        return key
+
+
+@kernel
+def all_within(values: Floats, low: float, high: float) -> bool:
+    """NaN is never within."""
+    outside = 0
+    for at in range(len(values)):
+        outside += not ((values[at] >= low) & (values[at] <= high))
+    return outside == 0
+
+
+class KeyedFeaturizer(ABC):
+    """The stored form: a message's keys, values and groups, each as 8 little-endian bytes."""
+
+    grouped = False
+    keeps_missing = False
+    """Whether a missing value stays in the batch, as NaN."""
+    ranges: dict[int, tuple[float, float]]
+    """The tags that this featurizer gives, and the least and greatest value of each."""
+
+    @abstractmethod
+    def extract(self, messages: Sequence[Message]) -> Features: ...
+
+    @abstractmethod
+    def names(self, message: Message) -> dict[int, str]:
+        """A readable name for the key of each feature of the message."""
+
+    def prepare(self, messages: Sequence[Message]) -> tuple[Features, Sequence[str | None] | None]:
+        return self.extract(messages), None
+
+    def describe(self, message: Message) -> tuple[Features, Sequence[str]]:
+        batch = self.extract([message])
+        names = self.names(message)
+        return batch, [names[key] for key in batch.keys.tolist()]
+
+    def pack(self, batch: Features) -> list[bytes]:
+        keys, values, ends, groups = batch.spelled_out()
+        first, second, third = keys.tobytes(), values.tobytes(), groups.tobytes()
+        return [
+            first[8 * start : 8 * end] + second[8 * start : 8 * end] + third[8 * start : 8 * end]
+            for start, end in pairwise([0, *ends.tolist()])
+        ]
+
+    def unpack(self, packed: Sequence[bytes]) -> Features:
+        parts = 2 + self.grouped
+        sizes = [len(message) // parts for message in packed]
+        if any(len(message) % (8 * parts) for message in packed):
+            raise BadRecord(Reason.MALFORMED, "the stored features are cut short")
+        keys, values, groups = (
+            np.frombuffer(
+                bytearray().join(
+                    [message[at * n : at * n + n] for message, n in zip(packed, sizes, strict=True)]
+                ),
+                np.int64,
+            )
+            for at in range(3)
+        )
+        batch = Features(keys, values.view(np.float64), np.cumsum(sizes, dtype=int) // 8, groups)
+        if not self._could_give(batch):
+            raise BadRecord(Reason.MALFORMED, "the stored features do not suit this model")
+        return batch
+
+    def _could_give(self, batch: Features) -> bool:
+        tags, suitable = batch.keys & TAG, 0
+        for tag, (low, high) in self.ranges.items():
+            values = batch.values[tags == tag]
+            if self.keeps_missing:
+                values = np.where(np.isnan(values), low, values)
+            suitable += len(values) * all_within(values, low, high)
+        return suitable == len(tags) and bool((batch.groups & TAG | 1 == BOOLEAN_GROUP).all())

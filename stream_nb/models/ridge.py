@@ -1,0 +1,149 @@
+"""Bayesian ridge regression from running sums."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_nb.compiled import Floats, Ints
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.keyed import COUNT, MAX_NUMBER, NUMBER, TAG, Features, all_within
+from stream_nb.models.base import Targets
+from stream_nb.models.exact_sums import (
+    PRODUCT_DIGITS,
+    SUM_DIGITS,
+    WEIGHT_DIGITS,
+    add_products,
+    read_products,
+)
+from stream_nb.models.feature_index import KEY, FeatureIndex, stored
+from stream_nb.models.naive_bayes import weights_of
+from stream_nb.models.ridge_posterior import Hyperpriors, Posterior, fit
+
+_GAP = NUMBER ^ COUNT
+"""Turns a feature's key into that of a second feature, which is 1 where the first is missing."""
+
+
+class Ridge:
+    """Keeps XᵀX, Xᵀy and yᵀy exactly, and solves for the posterior when it is next needed.
+
+    A feature that a row does not have is 0. A missing value stands for the feature's mean.
+    """
+
+    classes = None
+
+    def __init__(self, hyperpriors: Hyperpriors, max_features: int) -> None:
+        self._hyperpriors = hyperpriors
+        self._max_features = max_features
+        self._index = FeatureIndex()
+        self._weight: Ints = np.zeros(WEIGHT_DIGITS, np.int64)
+        self._take(np.zeros((1, SUM_DIGITS), np.int64), np.zeros((1, PRODUCT_DIGITS), np.int64))
+
+    def learn(self, batch: Features, targets: Targets) -> None:
+        self._add(batch, targets, 1)
+
+    def unlearn(self, batch: Features, targets: Targets, receipts: Sequence[bytes]) -> None:
+        self._add(batch, targets, -1)
+
+    def predict(self, batch: Features, tenants: Sequence[str] | None) -> Floats:
+        posterior, places, means = self._solution()
+        keys, values, ends, _ = batch.spelled_out()
+        columns = places[self._index.find(batch._replace(keys=keys))]
+        # The last column takes the unknown features.
+        table = np.zeros((len(ends), len(means)))
+        messages = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+        table[messages, columns] = np.where(np.isnan(values), means[columns], values)
+        return posterior.predict(table[:, :-1])
+
+    def contributions(self, batch: Features, tenant: str, column: int) -> Floats:
+        """Beside a row in which the feature has its mean."""
+        posterior, places, means = self._solution()
+        columns = places[self._index.find(batch)]
+        deviations = np.nan_to_num(batch.values - means[columns])
+        return np.append(posterior.coefficients, 0.0)[columns] * deviations
+
+    def state(self) -> dict[str, Any]:
+        live = self._index.live_rows()
+        rows = np.append(0, live)
+        read_products(self._weight, self._sums, self._products, self._loads, rows)
+        high, low = rows[np.array(np.tril_indices(len(rows)))]
+        high, low = np.maximum(high, low), np.minimum(high, low)
+        return {
+            **self._index.state(live),
+            "weight": self._weight.copy(),
+            "sums": self._sums[rows],
+            "products": self._products[_pairs(high) + low],
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        size = len(state["keys"]) + 1
+        sums = stored(state["sums"], size, SUM_DIGITS)
+        products = stored(state["products"], _pairs(size), PRODUCT_DIGITS)
+        self._weight = stored(state["weight"], WEIGHT_DIGITS)
+        self._index.restore(state)
+        self._take(sums, products)
+
+    def digest(self) -> str:
+        parts = (array.tobytes() for array in self.state().values())
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
+
+    def _add(self, batch: Features, targets: Targets, sign: int) -> None:
+        labels = np.array(targets.labels, np.float64)
+        if not all_within(labels, -MAX_NUMBER, MAX_NUMBER):
+            raise BadRecord(Reason.UNKNOWN_LABEL, f"the label is outside ±{MAX_NUMBER:g}")
+        if not all_within(batch.values, -MAX_NUMBER, MAX_NUMBER):
+            keys, values, ends, _ = batch.spelled_out()
+            is_gap = np.isnan(values)
+            batch = Features(keys ^ _GAP * is_gap, np.where(is_gap, 1.0, values), ends)
+        index, most = self._index, self._max_features
+        # The table is square, so rows of forgotten or refused features may not pile up.
+        if index.size > len(index) + 2 + most // 4:
+            self.restore(self.state())
+        rows = index.admit(batch, sign, most, most)
+        if index.size > len(self._sums):
+            self._take(self._sums, self._products)
+        self._solved = None
+        tables = self._weight, self._sums, self._products, self._loads
+        add_products(*tables, rows, batch.values, batch.ends, labels, weights_of(targets), sign)
+
+    def _take(self, sums: Ints, products: Ints) -> None:
+        size = self._index.size + self._index.size // 4
+        self._sums: Ints = np.zeros((size, SUM_DIGITS), np.int64)
+        self._products: Ints = np.zeros((_pairs(size), PRODUCT_DIGITS), np.int64)
+        self._sums[: len(sums)], self._products[: len(products)] = sums, products
+        self._loads: Ints = np.full(size, 2**31)
+        self._solved: tuple[Posterior, Ints, Floats] | None = None
+
+    def _solution(self) -> tuple[Posterior, Ints, Floats]:
+        """The posterior, the column that each row has in it (or -1), and each column's mean."""
+        if self._solved is None or len(self._solved[1]) < self._index.size:
+            rows = np.append(self._index.live_rows(), 0)
+            tables = self._weight, self._sums, self._products, self._loads
+            weight, means, covariances = read_products(*tables, rows)
+            filling, kept, typical = _filling(self._index.entries[rows[:-1], KEY], means)
+            posterior = fit(
+                weight, filling @ means, filling @ covariances @ filling.T, self._hyperpriors
+            )
+            places = np.full(self._index.size, -1)
+            places[rows[kept]] = np.arange(len(kept))
+            self._solved = posterior, places, np.append(typical, 0.0)
+        return self._solved
+
+
+def _pairs(size: Any) -> Any:
+    return size * (size + 1) // 2
+
+
+def _filling(keys: Ints, means: Floats) -> tuple[Floats, Ints, Floats]:
+    """The matrix that takes the sorted keys and the target to the features and the target.
+
+    It fills each feature's gaps with its mean. Also returns the features' places and those means.
+    """
+    kept = (keys & TAG == NUMBER).nonzero()[0]
+    filling = np.eye(len(means))[np.append(kept, -1)]
+    gaps = keys.searchsorted(keys[kept] ^ _GAP)
+    has_gaps = keys[gaps] == keys[kept] ^ _GAP
+    typical = means[kept] / np.maximum(1 - means[gaps] * has_gaps, np.finfo(float).eps)
+    filling[np.arange(len(kept)), gaps] += typical * has_gaps
+    return filling, kept, typical
