@@ -122,7 +122,7 @@ class Client:
 
     def _readable_snapshots(self) -> Iterator[checkpoint.Checkpoint]:
         store = self._bare_log.snapshots
-        for manifest in store.manifests():
+        for manifest in store.all_manifests():
             try:
                 yield store.load(manifest)
             except CheckpointError:

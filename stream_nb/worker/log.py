@@ -140,7 +140,7 @@ class UpdatesLog:
 
     def _load_newest_usable(self, log_start: int) -> list[str]:
         problems = []
-        for manifest in self.snapshots.own_manifests():
+        for manifest in self.snapshots.candidates():
             try:
                 if manifest.offset < log_start:
                     raise CheckpointError("it is older")

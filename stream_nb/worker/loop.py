@@ -29,7 +29,7 @@ MAX_KEY_BYTES = 64 * 2**10
 """The key is passed through, and a prediction must always fit its topic."""
 _POLL_SECONDS = 0.25
 _HELD_BACK_POLL_SECONDS = 0.02
-_FRESH_MS = 3000
+FRESH_MS = 3000
 
 Answered: TypeAlias = Sequence[tuple[Envelope, Prediction]]
 logger = get_logger(__name__)
@@ -155,7 +155,7 @@ class InputLoop:
         return (
             bool(self._probation)
             and (record.topic, record.partition) in self._probation
-            and abs(time.time() * 1000 - record.timestamp_ms) > _FRESH_MS
+            and abs(time.time() * 1000 - record.timestamp_ms) > FRESH_MS
         )
 
     def _draft(self, opened: Sequence[tuple[Record, Envelope | BadRecord]], batch: _Batch) -> None:

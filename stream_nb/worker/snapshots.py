@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import islice
+from typing import TypeGuard
 
 import msgspec
 import xxhash
@@ -58,16 +59,27 @@ class SnapshotStore:
         self._verified: set[str] = set()
 
     def manifests(self) -> Iterator[Manifest]:
-        """Newest first, whichever log they belong to."""
+        """This log's, newest first. It may miss one that was written in the middle of another."""
         start, cursor, _ = self._transport.bounds(self._topics.snapshots, 0)
         while cursor > start:
             stop, cursor = cursor, max(start, cursor - _SEARCH_STEP)
             pieces = list(self._pieces(cursor, stop))
-            yield from (piece for piece in reversed(pieces) if isinstance(piece, Manifest))
+            yield from (piece for piece in reversed(pieces) if self._is_own(piece))
             cursor = min([cursor, *(piece.first for piece in pieces)])
 
-    def own_manifests(self) -> Iterator[Manifest]:
-        return (manifest for manifest in self.manifests() if manifest.log_id == self._log_id)
+    def all_manifests(self) -> list[Manifest]:
+        """Of any log, newest first. Reads the whole topic."""
+        start, end, _ = self._transport.bounds(self._topics.snapshots, 0)
+        return [piece for piece in self._pieces(start, end) if isinstance(piece, Manifest)][::-1]
+
+    def candidates(self) -> Iterator[Manifest]:
+        """This log's newest and, if that will not do, every other one."""
+        newest = list(islice(self.manifests(), 1))
+        yield from newest
+        yield from (m for m in self.all_manifests() if self._is_own(m) and m not in newest)
+
+    def _is_own(self, piece: Chunk | Manifest) -> TypeGuard[Manifest]:
+        return isinstance(piece, Manifest) and piece.log_id == self._log_id
 
     def load(self, manifest: Manifest) -> Checkpoint:
         """Raises `CheckpointError`."""
@@ -101,7 +113,7 @@ class SnapshotStore:
         return manifest
 
     def _fallback_for(self, newest: Manifest) -> Manifest | None:
-        others = [other for other in self.own_manifests() if other.snapshot != newest.snapshot]
+        others = [other for other in self.manifests() if other.snapshot != newest.snapshot]
         if any(other.offset > newest.offset for other in others):
             return None  # This worker was overtaken, and trimming is for the one that is ahead.
         log_start = self._transport.bounds(self._topics.updates, 0).start

@@ -75,7 +75,7 @@ class Snapshotter:
         end = self._transport.bounds(self._settings.topics.snapshots, 0).end
         if end != self._topic_end:
             try:
-                self._log.newest_snapshot = next(self._log.snapshots.own_manifests(), None)
+                self._log.newest_snapshot = next(self._log.snapshots.manifests(), None)
             except OffsetGone:
                 return  # Trimmed under the search; the next look finds it.
             self._topic_end = end

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.workers import Site
+
+pytest_plugins = ["tests.support.kafka_fixtures"]
+
+
+@pytest.fixture(params=["embedded", pytest.param("kafka", marks=pytest.mark.kafka)])
+def make_site(request, tmp_path):
+    """Makes a fresh installation from flags. The test runs on each transport."""
+    brokers = request.getfixturevalue("brokers") if request.param == "kafka" else None
+    return lambda flags=None: Site(tmp_path, brokers, flags)
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
