@@ -1,0 +1,225 @@
+"""One client of any protocol: its deadlines, its share of memory, and how it is let go."""
+
+import asyncio
+import math
+from collections.abc import Coroutine
+from enum import Enum, auto
+from time import monotonic
+from typing import Any, cast
+
+from stream_nb.logs import describe_failure, get_logger
+from stream_nb.serving.listener import Listener
+
+SLOWEST_RATE = 32 * 2**10
+"""Bytes a second. A client that sends or reads more slowly uses up its `request_seconds`."""
+_LINGER_SECONDS = 5.0
+
+logger = get_logger(__name__)
+
+
+class Refusal(Enum):
+    BUSY = auto()
+    """Too many connections."""
+    MEMORY = auto()
+    """The buffers of all front ends together are full."""
+    SLOW = auto()
+    """The request missed its deadline."""
+
+
+_IDLE, _READING, _WORKING, _CLOSING = range(4)
+
+
+class Connection(asyncio.Protocol):
+    """A protocol implements `received` and `refusal_reply`, and says which state it is in."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener, self.gateway = listener, listener.gateway
+        self.is_surplus = False
+        self.has_ended = False
+        """The client has sent all that it will."""
+        self.unsent = 0
+        """Above zero while the client is behind with reading."""
+        self._budget = listener.gateway.budget
+        self._state, self._deadline, self._patience = _IDLE, math.inf, 0.0
+        self._write_deadline = math.inf
+        self._held = 0
+        self._is_paused = self._is_lost = False
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def received(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def refusal_reply(self, why: Refusal) -> bytes:
+        raise NotImplementedError
+
+    def opened(self) -> None:
+        """The connection is let in, and has `request_seconds` for its first request."""
+
+    def opened_past_limit(self) -> None:
+        self.refuse(Refusal.BUSY)
+
+    def closed(self) -> None:
+        """The connection is gone."""
+
+    @property
+    def peer(self) -> str:
+        """The client's IP address. A client of a Unix socket counts as loopback."""
+        name = self.transport.get_extra_info("peername")
+        if isinstance(name, tuple):
+            return str(name[0]).removeprefix("::ffff:")
+        return "127.0.0.1" if self.listener.address.port == 0 else "0.0.0.0"
+
+    @property
+    def is_closing(self) -> bool:
+        return self._state == _CLOSING
+
+    def idle(self) -> None:
+        """Between requests."""
+        if self.has_ended:
+            self.finish()
+        elif self._state != _CLOSING:
+            self._state, self._deadline = _IDLE, monotonic() + self.listener.limits.idle_seconds
+
+    def reading(self, seconds: float | None = None) -> None:
+        """A request has begun. The client may fall `seconds` behind the slowest rate."""
+        if self._state != _CLOSING:
+            self._patience = seconds or self.listener.limits.request_seconds
+            self._state, self._deadline = _READING, monotonic() + self._patience
+
+    def working(self) -> None:
+        """The client waits for us."""
+        if self._state != _CLOSING:
+            self._state, self._deadline = _WORKING, math.inf
+
+    def hold(self, size: int) -> bool:
+        """Count buffered bytes, unless there is no room for them."""
+        if self._is_lost or not self._budget.has_room(self._held, size):
+            return False
+        self._held += size
+        self._budget.used += size
+        return True
+
+    def release(self, size: int | None = None) -> None:
+        """Give back held bytes: by default all of them."""
+        size = self._held if size is None else min(size, self._held)
+        self._held -= size
+        self._budget.used -= size
+
+    def pause(self, is_paused: bool) -> None:
+        """Stop reading from the client, or go on."""
+        self._is_paused = is_paused
+        if self.transport.is_closing() or self.has_ended:
+            return
+        if self._state != _CLOSING and (is_paused or self.unsent):
+            self.transport.pause_reading()
+        else:
+            self.transport.resume_reading()
+
+    def write(self, data: bytes) -> None:
+        if self._state != _CLOSING and not self.transport.is_closing():
+            self.transport.write(data)
+
+    def finish(self, reply: bytes = b"") -> None:
+        """Send and close. Closing with input unread would reset the connection, reply and all."""
+        if self._state == _CLOSING:
+            return
+        self.write(reply)
+        self._state, self._deadline = _CLOSING, monotonic() + _LINGER_SECONDS
+        if self.has_ended:
+            self.transport.close()
+        elif not self.transport.is_closing():
+            self.transport.write_eof()
+            self.pause(False)
+
+    def refuse(self, why: Refusal) -> None:
+        if self._state != _CLOSING:
+            self.gateway.record(self.listener.front_end.name, "refused")
+            self.finish(self.refusal_reply(why))
+
+    def evict(self) -> None:
+        self.refuse(Refusal.BUSY)
+        self.transport.close()
+
+    def spawn(self, job: Coroutine[Any, Any, None]) -> None:
+        """Run a task. What the connection holds stays counted until the task ends."""
+        task = asyncio.create_task(job)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_ended)
+
+    def check(self, now: float) -> None:
+        """Called a few times a second, which is cheaper than a timer for each request."""
+        if self.unsent:
+            sent = self.unsent - self.transport.get_write_buffer_size()
+            self._count_unsent(self.unsent - sent or 1)
+            latest = now + self.listener.limits.request_seconds
+            self._write_deadline = min(self._write_deadline + max(sent, 0) / SLOWEST_RATE, latest)
+            self._deadline = max(self._deadline, now + 1)  # We are not listening meanwhile.
+            if now > self._write_deadline:
+                self.transport.abort()
+        elif self._state == _IDLE and (now > self._deadline or self.listener.is_draining):
+            self.finish()
+            self.transport.close()
+        elif self._state == _READING and now > self._deadline:
+            self.refuse(Refusal.SLOW)
+        elif now > self._deadline:
+            self.transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.reading()
+        self.is_surplus = not self.listener.admit(self)
+        if self.is_surplus:
+            self.opened_past_limit()
+        else:
+            self.opened()
+
+    def data_received(self, data: bytes) -> None:
+        if self._state == _CLOSING:
+            return
+        if self._state == _READING:
+            earned = self._deadline + len(data) / SLOWEST_RATE
+            self._deadline = min(earned, monotonic() + self._patience)
+        try:
+            self.received(data)
+        except Exception as error:
+            self._fail(error)
+
+    def eof_received(self) -> bool | None:
+        self.has_ended = True
+        return self._state == _WORKING
+
+    def pause_writing(self) -> None:
+        self._count_unsent(self.transport.get_write_buffer_size())
+        self._write_deadline = monotonic() + self.listener.limits.request_seconds
+        self.pause(self._is_paused)
+
+    def resume_writing(self) -> None:
+        self._count_unsent(0)
+        self.pause(self._is_paused)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._state, self._is_lost = _CLOSING, True
+        self._count_unsent(0)
+        self.listener.discharge(self)
+        if not self._tasks:
+            self.release()
+        self.closed()
+
+    def _count_unsent(self, size: int) -> None:
+        self._budget.used += size - self.unsent
+        self.unsent = size
+
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self._fail(error)
+        if self._is_lost and not self._tasks:
+            self.release()
+
+    def _fail(self, error: BaseException) -> None:
+        name = self.listener.front_end.name
+        logger.error("connection failed", interface=name, error=describe_failure(error))
+        self.gateway.record(name, "error")
+        self.transport.abort()

@@ -1,0 +1,121 @@
+"""A listening socket, and the connections that it has let in."""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from stream_nb.errors import ConfigError
+from stream_nb.serving.gateway import Gateway
+from stream_nb.settings.section import Address, parse_address
+
+if TYPE_CHECKING:
+    from stream_nb.serving.connection import Connection
+
+UNIX = "unix:"
+_BACKLOG = 2048
+_MAX_SURPLUS = 128
+
+
+class Limits(NamedTuple):
+    max_connections: int = 512
+    idle_seconds: float = 60.0
+    request_seconds: float = 10.0
+
+
+class FrontEnd(NamedTuple):
+    name: str
+    listen: str
+    """HOST:PORT or unix:PATH."""
+    connect: Callable[["Listener"], "Connection"]
+    limits: Limits = Limits()
+    background: Callable[[], Coroutine[Any, Any, None]] | None = None
+    """Runs on the loop for as long as the front end does."""
+
+
+class Listener:
+    def __init__(self, front_end: FrontEnd, gateway: Gateway) -> None:
+        """Binds. Raises `ConfigError`."""
+        self.front_end, self.gateway, self.limits = front_end, gateway, front_end.limits
+        self.is_draining = False
+        self._admitted: set[Connection] = set()
+        self._surplus: dict[Connection, None] = {}  # Oldest first.
+        self._server: asyncio.Server | None = None
+        listen = front_end.listen
+        self._path = Path(listen.removeprefix(UNIX)) if listen.startswith(UNIX) else None
+        try:
+            self._socket = _bind_path(self._path) if self._path else _bind(parse_address(listen))
+        except OSError as error:
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            raise ConfigError(f"{front_end.name} cannot listen on {listen}: {cause}") from None
+        self.address = (
+            Address(listen, 0) if self._path else Address(*self._socket.getsockname()[:2])
+        )
+
+    @property
+    def location(self) -> str:
+        """The bound address as a setting would give it."""
+        host, port = self.address
+        return host if self._path else f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    @property
+    def connections(self) -> list["Connection"]:
+        return [*self._admitted, *self._surplus]
+
+    async def open(self) -> None:
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: self.front_end.connect(self), sock=self._socket, backlog=_BACKLOG
+        )
+
+    def admit(self, connection: "Connection") -> bool:
+        """A connection past the limit stays only to be refused, and gives way to later ones."""
+        if len(self._admitted) < self.limits.max_connections:
+            self._admitted.add(connection)
+            return True
+        if len(self._surplus) == _MAX_SURPLUS:
+            oldest = next(iter(self._surplus))
+            del self._surplus[oldest]
+            oldest.evict()
+        self._surplus[connection] = None
+        return False
+
+    def discharge(self, connection: "Connection") -> None:
+        self._admitted.discard(connection)
+        self._surplus.pop(connection, None)
+
+    def close(self) -> None:
+        """Take no more connections."""
+        if not self.is_draining:
+            self.is_draining = True
+            (self._server or self._socket).close()
+            if self._path:
+                self._path.unlink(missing_ok=True)
+
+
+def _bind(address: Address) -> socket.socket:
+    found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+    # IPv4 first: clients of "localhost" try both families, and clients of 127.0.0.1 only one.
+    family, *_, location = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    return socket.create_server(
+        location[:4], family=family, backlog=_BACKLOG, dualstack_ipv6=address.host == "::"
+    )
+
+
+def _bind_path(path: Path) -> socket.socket:
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe, suppress(FileNotFoundError):
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:  # Left by a killed worker.
+                path.unlink()
+    server = socket.socket(socket.AF_UNIX)
+    try:
+        server.bind(str(path))
+        path.chmod(0o660)
+        server.listen(_BACKLOG)
+    except OSError:
+        server.close()
+        raise
+    return server
