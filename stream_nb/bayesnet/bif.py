@@ -72,7 +72,8 @@ class _Parser:
             elif keyword == "probability":
                 self._probability()
         variables = {name: Variable(states) for name, states in self._states.items()}
-        for name, (parents, rows, self._start) in self._tables.items():
+        for name, (parents, rows, start) in self._tables.items():
+            self._start = start
             if name not in variables:
                 raise self._error(f"unknown variable {name!r}: it has a table but is not declared")
             states = self._states[name]

@@ -25,7 +25,8 @@ def enumerate_joint(question: Question) -> Floats:
     if logs.max() == -np.inf:
         return logs[:0]
     joint: Floats = np.exp(logs - logs.max())
-    return joint / joint.sum()
+    joint /= joint.sum()
+    return joint
 
 
 @kernel

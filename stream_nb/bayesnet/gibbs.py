@@ -82,4 +82,5 @@ class _Moments:
         independent, variance = self.mean * (1 - self.mean), self.variance
         is_slower = (variance * sweeps > independent) & (independent > 0)
         effective = np.full(len(variance), float(sweeps))
-        return np.divide(independent, variance, out=effective, where=is_slower)
+        np.divide(independent, variance, out=effective, where=is_slower)
+        return effective

@@ -39,7 +39,7 @@ def build_network(options: Mapping[str, Any], undo_window: int) -> Parts:
             if name != given.class_variable
         }
         classes = [
-            str(name) for name in given.classes or given.states.get(given.class_variable, ())
+            str(name) for name in given.classes or given.states.get(given.class_variable, [])
         ]
         model = NetworkModel(structure, declared, Classes(classes), given.alpha)
     except (NetworkError, BadRecord) as error:

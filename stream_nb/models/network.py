@@ -90,7 +90,8 @@ class NetworkModel:
         rest = np.logaddexp.reduce(np.delete(scores, column, axis=1), axis=1)
         with np.errstate(invalid="ignore"):
             odds = scores[:, column] - rest
-            return np.nan_to_num(odds[0] - odds[1:], nan=0.0, posinf=0.0, neginf=0.0)
+            changes: Floats = odds[0] - odds[1:]
+        return np.nan_to_num(changes, nan=0.0, posinf=0.0, neginf=0.0)
 
     def _scores(self, codes: Ints) -> Floats:
         counts, names = self._counts, self.classes.names
