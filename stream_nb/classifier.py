@@ -76,7 +76,7 @@ class Classifier:
     @property
     def is_cold(self) -> bool:
         """Whether too little is learned for any verdict but "unsure"."""
-        return not self._current_judge().is_warm
+        return not self._new_judge().is_warm
 
     def learn(
         self,
@@ -214,17 +214,23 @@ class Classifier:
 
     def _current_judge(self) -> Judge:
         judge, classes = self._judge, self.model.classes
-        names = None if classes is None else classes.names
         # Learning cannot make a warm model cold; subtracting can.
-        stamp = self.learner.subtractions
-        if judge and judge.is_warm and judge.classes is names and self._judged_at == stamp:
-            return judge
+        stamp = None if classes is None else classes.names, self.learner.subtractions
+        if not (judge and judge.is_warm and stamp == self._judged_at):
+            judge = self._judge = self._new_judge()
+            self._judged_at: object = stamp
+        return judge
+
+    def _new_judge(self) -> Judge:
+        classes = self.model.classes
         defaults = {} if "*" in self._cutoffs else self._parts.cutoffs
-        cutoffs = {**defaults, **self._cutoffs}
-        totals, warm_after = self.learner.totals, self._parts.warm_after
-        self._judge = Judge.of(names, totals, cutoffs, self._positive, warm_after)
-        self._judged_at: int = stamp
-        return self._judge
+        return Judge.of(
+            None if classes is None else classes.names,
+            dict(self.learner.totals),
+            {**defaults, **self._cutoffs},
+            self._positive,
+            self._parts.warm_after,
+        )
 
     def digest(self) -> str:
         """A hex digest of the counts. Equal digests mean equal predictions."""

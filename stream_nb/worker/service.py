@@ -200,24 +200,24 @@ class Worker:
             return {"ready": 0}
         audit_offset, audit_digest = self._follower.audit or (None, None)
         newest = self._log.newest_snapshot
-        with self.replica.lock:
-            classifier, state = self.replica.classifier, self.replica.log
-            return {
-                "ready": self.is_ready,
-                "input_lag": self._loop.lag,
-                "follower_lag": self._log.lag(),
-                "class_messages": classifier.classes,
-                "model_epoch": state.epoch,
-                "model_offset": state.offset,
-                "model_cold": classifier.is_cold,
-                "learning_paused": state.paused,
-                "undo_window_messages": len(classifier.learner.window.entries),
-                "audit_offset": audit_offset,
-                "audit_digest": audit_digest,
-                "snapshot_age_seconds": self._snapshotter.age(),
-                "snapshot_size_bytes": newest.size if newest else None,
-                "snapshot_lag": self._log.snapshot_lag(),
-            }
+        # Without the replica's lock, so that a scrape is answered when a loop is stuck in it.
+        classifier, state = self.replica.classifier, self.replica.log
+        return {
+            "ready": self.is_ready,
+            "input_lag": self._loop.lag,
+            "follower_lag": self._log.lag(),
+            "class_messages": classifier.classes,
+            "model_epoch": state.epoch,
+            "model_offset": state.offset,
+            "model_cold": classifier.is_cold,
+            "learning_paused": state.paused,
+            "undo_window_messages": len(classifier.learner.window.entries),
+            "audit_offset": audit_offset,
+            "audit_digest": audit_digest,
+            "snapshot_age_seconds": self._snapshotter.age(),
+            "snapshot_size_bytes": newest.size if newest else None,
+            "snapshot_lag": self._log.snapshot_lag(),
+        }
 
 
 def _warm_up(live: Classifier) -> None:

@@ -54,7 +54,8 @@ def corrupt(piece):
 
 
 def truncate(piece):
-    return None if isinstance(piece, snapshots.Chunk) and len(piece.data) < 1000 else piece
+    is_body = isinstance(piece, snapshots.Chunk) and not piece.data.startswith(b"stream-nb")
+    return None if is_body else piece
 
 
 def from_the_future(piece):
