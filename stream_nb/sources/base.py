@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
+from stream_nb.envelope import Envelope
 from stream_nb.records import Label, Message
 
 BATCH_MESSAGES = 512
@@ -23,6 +24,8 @@ class ReadOptions:
     """The label of every message, whatever the files say."""
     classes: Sequence[str] = ()
     """The model's classes, by which a label column is told from a feature when none is needed."""
+    known: Mapping[str, str] = field(default_factory=dict)
+    """The model's features and their types. A column of that name, in any letter case, is one."""
     format: str | None = None
     encoding: str | None = None
     separator: str | None = None
@@ -59,6 +62,23 @@ class Batch:
     def items(self) -> Iterator[Item]:
         fields: Iterable[dict[str, Any]] = self.fields or repeat({})
         return map(Item, self.messages, self.labels, self.names, fields)
+
+    def envelopes(self, labelled: bool = True, **details: Any) -> list[Envelope]:
+        """What a row says of itself wins over the `details`, which are fields of `Envelope`."""
+        labels: Iterable[Label | None] = self.labels if labelled else repeat(None)
+        if self.fields is None:
+            pairs = zip(self.messages, labels, strict=False)
+            return [Envelope(message, None, label, **details) for message, label in pairs]
+        return [
+            Envelope(message, label=label, **(details | own))
+            for message, label, own in zip(self.messages, labels, self.fields, strict=False)
+        ]
+
+    def plain_names(self) -> list[str]:
+        """The names, with any bytes that are not text spelled out, so that JSON can hold them."""
+        return [
+            n if n.isascii() else n.encode(errors="backslashreplace").decode() for n in self.names
+        ]
 
     def load(self) -> Iterator["Batch"]:
         yield self

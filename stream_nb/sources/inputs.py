@@ -1,7 +1,8 @@
 """What each path is, and its messages in order."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
@@ -39,9 +40,14 @@ class Inputs:
     """Paths to read once. All are checked here, so a wrong one is named before any work is done."""
 
     def __init__(
-        self, paths: Iterable[str | PathLike[str]], options: ReadOptions | None = None
+        self,
+        paths: Iterable[str | PathLike[str]],
+        options: ReadOptions | None = None,
+        for_tables: Callable[[], ReadOptions] | None = None,
     ) -> None:
+        """`for_tables` gives the options for tables, where those are slow to find out."""
         self._options = options or ReadOptions()
+        self._for_tables = cache(for_tables or (lambda: self._options))
         self._files: list[Opened] = []
         self._sources: list[Source] = []
         loose: list[Entry] = []
@@ -108,7 +114,7 @@ class Inputs:
             case form:
                 from stream_nb.sources.tables import table_source
 
-                return table_source(file, form, options)
+                return table_source(file, form, self._for_tables())
 
 
 def read(path: str | PathLike[str], **options: Any) -> Iterator[Item]:

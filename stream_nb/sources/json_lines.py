@@ -1,37 +1,19 @@
 """JSON Lines: the objects that the topics take, or flat objects as the rows of a table."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from stream_nb.errors import InputError
-from stream_nb.records import Message
+from stream_nb.envelope import decode_envelope
+from stream_nb.errors import BadRecord, InputError
 from stream_nb.sources import cells
 from stream_nb.sources.base import Item, ReadOptions
 from stream_nb.sources.columns import Row, Table
 from stream_nb.sources.opened import Opened
 
 MAX_KEYS = 100_000
-_BODIES = ("mail", "mail_base64", "text", "features")
-
-
-class _Envelope(msgspec.Struct):
-    mail: str | None = None
-    mail_base64: str | None = None
-    text: str | None = None
-    features: dict[str, Any] | None = None
-    label: str | int | float | bool | None = None
-    id: str | int | None = None
-    tenant: str | None = None
-    source: str | None = None
-    weight: float | None = None
-    automatic: bool | None = None
-    report: bool | None = None
-
-
-_FIELDS = ("id", "tenant", "source", "weight", "automatic", "report")
+_DETAILS = ("id", "tenant", "source", "weight", "automatic", "report", "explain")
 
 
 class JsonLines:
@@ -52,25 +34,20 @@ class JsonLines:
             return False
         if keys & {"mail_base64", "features"} or ("mail" in keys and options.model == "mail"):
             return True
-        return "text" in keys and keys <= set(_Envelope.__struct_fields__)
+        return "text" in keys and keys <= {"text", "label", "op", *_DETAILS}
 
     def items(self) -> Iterator[Item]:
         for line, row in self._objects():
+            plain = {self._keys[key]: value for key, value in row.items()}
             try:
-                plain = {self._keys[key]: value for key, value in row.items()}
-                envelope = msgspec.convert(plain, _Envelope, strict=False)
-                message = _message(envelope)
-            except (msgspec.ValidationError, ValueError) as error:
-                raise InputError(f"{self._file.name}, line {line}: {error}") from None
-            fields = {
-                name: value for name in _FIELDS if (value := getattr(envelope, name)) is not None
-            }
-            if "id" in fields:
-                fields["id"] = str(fields["id"])
-            label = self._options.label or envelope.label
-            if label is not None and self._options.model != "ridge":
-                label = cells.category(_cell(label))
-            yield Item(message, label, f"{self._file.name}:{line}", fields)
+                envelope = decode_envelope(msgspec.json.encode(plain))
+            except BadRecord as refusal:
+                raise InputError(f"{self._file.name}, line {line}: {refusal}") from None
+            if envelope.message is None or envelope.forget:
+                raise InputError(f"{self._file.name}, line {line}: a file cannot hold ref or op")
+            fields = {name: getattr(envelope, name) for name in _DETAILS if name in plain}
+            label = self._options.label or cells.category(_cell(envelope.label)) or None
+            yield Item(envelope.message, label, f"{self._file.name}:{line}", fields)
 
     def table(self) -> Table:
         names: dict[str, str] = {}
@@ -96,21 +73,8 @@ class JsonLines:
                     yield number, msgspec.json.decode(line, type=dict[str, Any])
                 except (msgspec.DecodeError, RecursionError) as error:
                     raise InputError(
-                        f"{self._file.name}, line {number}: expected one JSON object a line ({error})"
+                        f"{self._file.name}, line {number}: not one JSON object ({error})"
                     ) from None
-
-
-def _message(envelope: _Envelope) -> Message:
-    bodies: list[Message] = [
-        body for name in _BODIES if (body := getattr(envelope, name)) is not None
-    ]
-    if len(bodies) != 1:
-        raise ValueError(f"expected exactly one of {', '.join(_BODIES)}")
-    if envelope.mail is not None:
-        return envelope.mail.encode()
-    if envelope.mail_base64 is not None:
-        return base64.b64decode("".join(envelope.mail_base64.split()), validate=True)
-    return bodies[0]
 
 
 def _cell(value: Any) -> str:

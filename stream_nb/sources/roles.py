@@ -24,6 +24,7 @@ class Roles:
     def __init__(self, file: str, columns: Sequence[Column], options: ReadOptions) -> None:
         self._file, self._columns, self._options = file, columns, options
         self._has_header = any(column.name for column in columns)
+        self._known = {cells.loosely(name): name for name in options.known}
         self._types = {self._find(name): kind for name, kind in options.types.items()}
         self.texts = [self._find(name) for name in options.text_columns]
         self.id = self._find(options.id_column) if options.id_column else self._named("id")
@@ -117,8 +118,9 @@ class Roles:
         return named or texts
 
     def _feature(self, column: Column) -> Feature:
-        model = self._options.model
-        kind = self._types.get(column) or _ONLY_TYPE.get(model) or column.inferred_type()
         # Numbered without the label and the id, so that a file which lacks them fits the model.
         before = sum(role.place < column.place for role in (self.label, self.id) if role)
-        return Feature(column, column.name or f"x{column.place + 1 - before}", kind)
+        name = column.name or f"x{column.place + 1 - before}"
+        name = self._known.get(cells.loosely(name), name)
+        fixed = self._options.known.get(name) or _ONLY_TYPE.get(self._options.model)
+        return Feature(column, name, self._types.get(column) or fixed or column.inferred_type())

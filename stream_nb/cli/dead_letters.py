@@ -1,0 +1,64 @@
+"""stream-nb dead-letters list, replay"""
+
+import time
+from collections import Counter, deque
+from contextlib import closing
+
+import click
+
+from stream_nb.cli import output
+from stream_nb.cli.options import LoadSettings, json_option, with_topic_settings
+
+_SHOWN = 50
+
+
+@click.group("dead-letters")
+def command() -> None:
+    """List or replay the records that workers refused."""
+
+
+@command.command("list")
+@click.option("--all", "everything", is_flag=True, help="Include those already replayed.")
+@json_option
+@with_topic_settings
+def list_letters(everything: bool, as_json: bool, load: LoadSettings) -> None:
+    """Show why records were refused, and where they are."""
+    from stream_nb.worker.dead_letters import list_dead_letters
+    from stream_nb.worker.topics import connect
+
+    settings = load()
+    reasons: Counter[str] = Counter()
+    newest: deque[tuple[object, ...]] = deque(maxlen=_SHOWN)
+    with closing(connect(settings)) as transport:
+        for letter in list_dead_letters(transport, settings, everything):
+            if as_json:
+                output.emit_json(letter)
+            reasons[letter.reason] += 1
+            when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(letter.time))
+            place = f"{letter.topic}/{letter.partition}/{letter.offset}"
+            newest.append((when, place, letter.reason, letter.detail))
+    if as_json:
+        return
+    if not reasons:
+        output.write("There are no dead letters.\n")
+        return
+    remark = f"The newest {_SHOWN}. --json lists all." if reasons.total() > _SHOWN else ""
+    output.table("", ["Time", "Topic/partition/offset", "Reason", "Detail"], newest, remark)
+    output.table("", ["Reason", "Records"], [(k, f"{n:,}") for k, n in reasons.most_common()])
+
+
+@command.command()
+@json_option
+@with_topic_settings
+def replay(as_json: bool, load: LoadSettings) -> None:
+    """Put each refused record on its topic again, once."""
+    from stream_nb.worker.dead_letters import replay_dead_letters
+    from stream_nb.worker.topics import connect
+
+    settings = load()
+    with closing(connect(settings)) as transport:
+        counts = replay_dead_letters(transport, settings)
+    if as_json:
+        output.emit_json(dict(counts))
+    else:
+        output.table("", ["Outcome", "Records"], [(k, f"{n:,}") for k, n in counts.items()])

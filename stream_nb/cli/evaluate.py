@@ -1,0 +1,191 @@
+"""stream-nb evaluate"""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stream_nb.cli import output
+from stream_nb.cli import reading as files
+from stream_nb.cli.options import LoadSettings, json_option, with_model_settings
+from stream_nb.errors import InputError
+
+if TYPE_CHECKING:
+    from stream_nb.evaluation.run import Evaluation
+    from stream_nb.evaluation.scoring import Scoring
+    from stream_nb.settings import Settings
+    from stream_nb.sources import Inputs, Item
+
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+_COUNT = click.IntRange(min=0)
+_PEEK = 500
+
+
+@dataclass
+class _Method:
+    delay: int
+    skip: int
+    holdout: float | None
+    test: Sequence[str]
+    shuffle: bool
+    seed: int
+
+    def __str__(self) -> str:
+        order = f"Shuffled with seed {self.seed}. " if self.shuffle else ""
+        if self.test:
+            return f"{order}Trained, then tested on {', '.join(self.test)} without learning."
+        if self.holdout:
+            return f"{order}Tested on the last {self.holdout:.0%}, after training on the rest."
+        late = f" {self.delay:,} messages later" if self.delay else ""
+        skipped = f" The first {self.skip:,} are not counted." if self.skip else ""
+        return f"{order}From an empty model, each message is tested, then learned{late}.{skipped}"
+
+
+@click.command("evaluate", epilog=files.PATH_HELP)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option(
+    "--model", "kinds", multiple=True, metavar="KIND", help="Give several to compare them."
+)
+@click.option("--delay", type=_COUNT, default=0, metavar="N", help="Labels come N messages late.")
+@click.option("--skip", type=_COUNT, default=0, metavar="N", help="Do not count the first N.")
+@click.option("--holdout", type=_SHARE, metavar="SHARE", help="Test on this last share only.")
+@click.option("--test", multiple=True, metavar="PATH", help="Test on these messages only.")
+@click.option("--shuffle", is_flag=True, help="For messages that are sorted by label.")
+@click.option("--seed", default=0, help="Of the shuffle.")
+@click.option(
+    "--target-fpr", type=_SHARE, default=0.001, metavar="RATE", show_default=True,
+    help="The false-positive rate that the suggested cut-off aims for.",
+)  # fmt: skip
+@click.option(
+    "--target-miss", type=_SHARE, default=0.005, metavar="RATE", show_default=True,
+    help="The same for spam that is called ham.",
+)  # fmt: skip
+@click.option("--positive", metavar="CLASS", help="The class to catch.  [default: spam]")
+@click.option("--report", type=click.Path(path_type=Path), metavar="FILE", help="Write HTML plots.")
+@json_option
+@with_model_settings
+@files.with_reading
+def command(
+    paths: tuple[str, ...],
+    kinds: tuple[str, ...],
+    target_fpr: float,
+    target_miss: float,
+    positive: str | None,
+    report: Path | None,
+    as_json: bool,
+    load: LoadSettings,
+    reading: files.Reading,
+    **choices: Any,
+) -> None:
+    """Measure a new model on labelled messages.
+
+    Each message is tested and then learned. No stored model is read or changed.
+    """
+    method = _Method(**choices)
+    names: list[str | None] = [kind.strip() for given in kinds for kind in given.split(",")]
+    if bool(method.holdout) + bool(method.test) + bool(method.delay or method.skip) > 1:
+        raise click.UsageError("give one of --holdout, --test, and --delay or --skip")
+    if "-" in paths + tuple(method.test) and len(names) > 1:
+        raise click.UsageError("standard input can be read for one model only")
+    files.require_paths([*paths, *method.test, *([str(report.parent)] if report else [])])
+    from stream_nb.evaluation.results import Targets
+    from stream_nb.evaluation.scoring import Scoring
+    from stream_nb.worker.replica import configured_classifier
+
+    each_settings = [load({"model": name, "model.positive": positive}) for name in names or [None]]
+    for settings in each_settings[1:]:
+        configured_classifier(settings.model)  # A wrong kind is named before the long work.
+    scorings, said = [], set[str]()
+    for settings in each_settings:
+        evaluation = _evaluate(settings, reading, paths, method, said)
+        if not evaluation.trace.truths:
+            raise InputError(evaluation.first_refusal or "there are no messages to test")
+        if refused := evaluation.refusals.total():
+            output.note(f"Left out {refused:,} refused. The first is {evaluation.first_refusal}.")
+        scorings.append(Scoring(evaluation, Targets(target_fpr, target_miss)))
+    if scorings[0].is_sorted and not method.test:
+        output.note("The messages are sorted by label, which skews these figures: use --shuffle.")
+    if report:
+        from stream_nb.evaluation.report import render
+
+        report.write_text(render(", ".join(paths), str(method), scorings), "utf-8", "replace")
+    if as_json:
+        output.write(output.json_lines([scoring.result for scoring in scorings]))
+    else:
+        _show(scorings, method)
+
+
+def _evaluate(
+    settings: "Settings",
+    reading: files.Reading,
+    paths: Sequence[str],
+    method: _Method,
+    said: set[str],
+) -> "Evaluation":
+    from stream_nb.evaluation.run import Evaluation
+    from stream_nb.worker.replica import configured_classifier
+
+    classifier = configured_classifier(settings.model)
+    with ExitStack() as stack:
+
+        def open_labelled(some: Sequence[str]) -> "Inputs":
+            inputs = reading.open(some, lambda: classifier, quiet=True, labelled=True)
+            for line in inputs.notes:
+                if line not in said:
+                    said.add(line)
+                    output.note(line)
+            return stack.enter_context(inputs)
+
+        inputs = open_labelled(paths)
+        items = _weighed(inputs)
+        first = list(islice(items, _PEEK))
+        fitted = files.with_own_classes(settings, classifier, (item.label for item, _ in first))
+        if (fitted := files.with_column_types(fitted, inputs)) != settings:
+            classifier = configured_classifier(fitted.model)
+        held_out = open_labelled(method.test)
+        stream, test = chain(first, items), _weighed(held_out)
+        if method.shuffle or method.holdout:
+            everything = list(stream)
+            if method.shuffle:
+                random.Random(method.seed).shuffle(everything)
+            cut = round(len(everything) * (1 - (method.holdout or 0)))
+            stream, test = chain(everything[:cut]), chain(everything[cut:], test)
+        title = f"Evaluating {classifier.spec.kind}"
+        advance = stack.enter_context(output.progress(title, inputs.size + held_out.size))
+
+        def tracked(weighed: Iterator[tuple["Item", int]]) -> Iterator["Item"]:
+            for item, size in weighed:
+                yield item
+                advance(size)
+
+        evaluation = Evaluation(classifier, delay=method.delay, skip=method.skip)
+        if method.holdout or method.test:
+            evaluation.train(tracked(stream))
+            evaluation.test(tracked(test))
+        else:
+            evaluation.test_then_train(tracked(stream))
+    return evaluation
+
+
+def _weighed(inputs: "Inputs") -> Iterator[tuple["Item", int]]:
+    """Each message with its share of the progress."""
+    for batch in inputs.batches():
+        for item in batch.items():
+            yield item, batch.size // len(batch.messages)
+
+
+def _show(scorings: Sequence["Scoring"], method: _Method) -> None:
+    from stream_nb.evaluation import tables
+
+    results = [scoring.result for scoring in scorings]
+    sections = list(tables.overview(results))
+    sections[-1] = sections[-1]._replace(remark=str(method))
+    if len(results) == 1:
+        sections += [*tables.details(results[0]), *tables.curves(results[0])]
+    for section in sections:
+        output.table(*section)

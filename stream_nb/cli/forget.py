@@ -1,0 +1,112 @@
+"""stream-nb forget"""
+
+import re
+import time
+from datetime import datetime
+from itertools import groupby
+from os.path import exists
+
+import click
+
+from stream_nb.cli import output
+from stream_nb.cli.labels import Tally
+from stream_nb.cli.options import LoadSettings, json_option, tenant_option, with_topic_settings
+from stream_nb.cli.reading import Reading, with_reading
+from stream_nb.errors import InputError
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _moment(_ctx: click.Context, _param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    if re.fullmatch(r"0|\d{9,10}(\.\d+)?", text):
+        return float(text)
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{text!r} is not like 2h, 2026-03-01, 2026-03-01T09:30Z or a Unix time"
+        ) from None
+
+
+@click.command("forget")
+@click.argument("targets", metavar="[ID | PATH]...", nargs=-1)
+@click.option("--id", "ids", multiple=True, metavar="ID", help="An id, even if a file is so named.")
+@click.option("--source", metavar="NAME", help="Forget every label from this source.")
+@click.option(
+    "--since",
+    metavar="TIME",
+    callback=_moment,
+    help="With --source: only from then on. Such as 2h, 2026-03-01T09:30 or a Unix time.",
+)
+@click.option("--report", is_flag=True, help="Each mail is a report: forget the attached mails.")
+@tenant_option
+@json_option
+@with_topic_settings
+@with_reading
+def command(
+    targets: tuple[str, ...],
+    ids: tuple[str, ...],
+    source: str | None,
+    since: float | None,
+    report: bool,
+    tenant: str,
+    as_json: bool,
+    load: LoadSettings,
+    reading: Reading,
+) -> None:
+    """Take back what messages, or a whole source, taught.
+
+    It reaches as far back as the undo window. Older messages are reported as unknown.
+    """
+    if (source is None) == (not targets and not ids):
+        raise click.UsageError("give either ids and paths, or --source")
+    if source is None and since is not None:
+        raise click.UsageError("--since needs --source")
+    if source is not None and tenant:
+        raise click.UsageError("--source covers every tenant, so it takes no --tenant")
+    from stream_nb.envelope import Envelope, check_name
+    from stream_nb.records import Outcome
+    from stream_nb.worker.client import Client
+
+    tenant = check_name("tenant", tenant)
+    tally, missing = Tally("forgotten", "unknown"), None
+    with Client(load()) as client:
+
+        def forget_ids(some: list[str]) -> list[str]:
+            """Returns those that are unknown."""
+            envelopes = [
+                Envelope(id=check_name("id", id), tenant=tenant, forget=True) for id in some
+            ]
+            answers = client.learn(envelopes)
+            tally.add(some, answers)
+            return [id for id, got in zip(some, answers, strict=True) if got == [Outcome.UNKNOWN]]
+
+        if not client.replica.is_founded:
+            # Writing anything would fix the model's kind.
+            output.note("Nothing has been learned here yet.")
+            tally.counts["unknown"] = len(targets) + len(ids)
+            targets = ()
+        elif source is not None:
+            tally.counts["forgotten"] = client.forget_source(source, since)
+        elif ids:
+            forget_ids(list(ids))
+        for is_path, group in groupby(targets, lambda target: target == "-" or exists(target)):  # noqa: PTH110
+            if not is_path:
+                unknown = forget_ids(list(group))
+                missing = next((id for id in unknown if "/" in id or id.endswith(".eml")), missing)
+                continue
+            with (
+                reading.open(list(group), lambda: client.replica.classifier) as inputs,
+                output.progress("Forgetting", inputs.size) as advance,
+            ):
+                for batch in inputs.batches():
+                    envelopes = batch.envelopes(False, tenant=tenant, report=report, forget=True)
+                    tally.add(batch.names, client.learn(envelopes))
+                    advance(batch.size)
+    tally.report(client.replica, as_json)
+    if missing:
+        raise InputError(f"no such file, folder or id: {missing}")

@@ -1,0 +1,69 @@
+"""stream-nb learn"""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stream_nb.cli import output
+from stream_nb.cli.labels import Tally, label_option, with_details
+from stream_nb.cli.options import LoadSettings, jobs_option, json_option, with_settings
+from stream_nb.cli.reading import PATH_HELP, Reading, require_paths, with_column_types, with_reading
+from stream_nb.errors import BadRecord
+
+if TYPE_CHECKING:
+    from stream_nb.sources import Batch
+
+
+@click.command("learn", epilog=PATH_HELP)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@label_option
+@with_details
+@json_option
+@jobs_option
+@with_settings
+@with_reading
+def command(
+    paths: tuple[str, ...],
+    label: str | None,
+    details: dict[str, Any],
+    as_json: bool,
+    jobs: int | None,
+    load: LoadSettings,
+    reading: Reading,
+) -> None:
+    """Teach the model, or correct a label.
+
+    A mail that is learned twice counts once, under its last label. No worker need run.
+    """
+    require_paths(paths)
+    from stream_nb.cli.parallel import map_batches
+    from stream_nb.worker.client import Client, encode_labels
+
+    settings = load()
+    tally = Tally("learned", "duplicate", "relabelled", "overruled", "rejected")
+    with ExitStack() as stack:
+        client = stack.enter_context(Client(settings))
+        classifier = client.replica.classifier
+        if label is not None:
+            classifier.learner.resolve(label)
+        inputs = reading.open(paths, lambda: classifier, labelled=True, label=label)
+        stack.enter_context(inputs)
+        typed = with_column_types(settings, inputs)
+        if typed != settings and not client.replica.is_founded:
+            client = stack.enter_context(Client(typed))
+            classifier = client.replica.classifier
+
+        def parse(batch: "Batch") -> tuple[list[str], list[list[bytes] | BadRecord]]:
+            return batch.names, encode_labels(classifier, batch.envelopes(**details))
+
+        try:
+            with output.progress("Learning", inputs.size) as advance:
+                for (names, encoded), size in map_batches(parse, inputs, jobs):
+                    tally.add(names, client.write_labels(encoded))
+                    advance(size)
+        except BaseException:
+            if done := tally.counts.total():
+                output.note(f"Stopped early. At least the first {done:,} messages are done.")
+            raise
+    tally.report(client.replica, as_json)

@@ -1,0 +1,89 @@
+"""Spreads a large input over the cores. The results keep their order."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+from stream_nb.errors import StreamNBError
+from stream_nb.sources import Batch, Chunk, Inputs
+
+WORTH_FORKING_SECONDS = 0.3
+_MOST_JOBS = 16  # Beyond this, the one process that writes is the limit.
+
+_Result = TypeVar("_Result")
+_child_job: Callable[[Batch], Any]
+
+
+def map_batches(
+    job: Callable[[Batch], _Result], inputs: Inputs, jobs: int | None
+) -> Iterator[tuple[_Result, int]]:
+    """Each batch's result and size. The job must be pure, since it may run in a forked copy.
+
+    Work starts in this process. That loads the kernels once for all the copies, and shows whether
+    enough is left to be worth making them.
+    """
+    jobs = jobs or min(_cores(), _MOST_JOBS)
+    can_fork = jobs > 1 and "fork" in multiprocessing.get_all_start_methods()
+    chunks, left = inputs.chunks(), inputs.size
+    for number, chunk in enumerate(chunks):
+        started = time.perf_counter()
+        results = _run(job, chunk)
+        seconds_per_byte = (time.perf_counter() - started) / max(1, chunk.size)
+        yield from results
+        left -= chunk.size
+        # The first chunk's time is mostly that of loading.
+        if can_fork and number and left * seconds_per_byte > WORTH_FORKING_SECONDS:
+            yield from _in_children(job, chunks, jobs)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _run(job: Callable[[Batch], _Result], chunk: Chunk) -> list[tuple[_Result, int]]:
+    return [(job(batch), batch.size) for batch in chunk.load()]
+
+
+def _in_children(
+    job: Callable[[Batch], _Result], chunks: Iterator[Chunk], jobs: int
+) -> Iterator[tuple[_Result, int]]:
+    gc.freeze()  # Or each child's collector would touch, and so copy, every page of objects.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _adopt, (job,))
+    pending: deque[Future[list[tuple[_Result, int]]]] = deque()
+    try:
+        while True:
+            room = 3 * jobs - len(pending)
+            pending.extend(pool.submit(_run_adopted, chunk) for chunk in islice(chunks, room))
+            if not pending:
+                return
+            yield from pending.popleft().result()
+    except BrokenExecutor:
+        raise StreamNBError("a parsing process was killed or crashed: try --jobs 1") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+        gc.unfreeze()
+
+
+def _adopt(job: Callable[[Batch], Any]) -> None:
+    global _child_job
+    _child_job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_adopted(chunk: Chunk) -> list[tuple[Any, int]]:
+    return _run(_child_job, chunk)

@@ -1,0 +1,100 @@
+"""Test-then-train: each message is classified before its label is learned."""
+
+from array import array
+from collections import Counter, deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from stream_nb.classifier import Classifier
+from stream_nb.errors import BadRecord
+from stream_nb.evaluation.metrics import Floats
+from stream_nb.predictions import COLD, Prediction
+from stream_nb.records import Label
+from stream_nb.sources import Item
+
+
+class Trace:
+    """What was predicted for each tested message, and what was true."""
+
+    def __init__(self) -> None:
+        self.truths: list[Label] = []
+        self.labels: list[Label | None] = []
+        self.verdicts: list[Label] = []
+        self.is_cold: list[bool] = []
+        self.scores = array("d")
+        self.deviations = array("d")
+        self._probabilities = array("d")
+        self._widths = array("q")
+
+    def add(self, truth: Label, prediction: Prediction) -> None:
+        self.truths.append(truth)
+        self.labels.append(prediction.label)
+        self.verdicts.append(prediction.verdict)
+        self.is_cold.append(prediction.reason == COLD)
+        self.scores.append(prediction.score)
+        self.deviations.append(prediction.std or 0.0)
+        self._probabilities.extend(prediction.probabilities.values())
+        self._widths.append(len(prediction.probabilities))
+
+    def probabilities(self, classes: int) -> Floats:
+        """A row per message. A class that was not known yet had no probability."""
+        table = np.zeros((len(self.truths), classes))
+        table[np.arange(classes) < np.asarray(self._widths)[:, None]] = self._probabilities
+        return table
+
+
+class Evaluation:
+    """Feeds a classifier and keeps the trace.
+
+    A label is learned `delay` messages after its message was tested. The first `skip` messages
+    are learned but not counted. A message that the classifier refuses is counted in `refusals`.
+    """
+
+    def __init__(self, classifier: Classifier, *, delay: int = 0, skip: int = 0) -> None:
+        self.classifier = classifier
+        self.trace = Trace()
+        self.refusals: Counter[str] = Counter()
+        self.first_refusal = ""
+        self._delay, self._skip = delay, skip
+
+    def test_then_train(self, items: Iterable[Item]) -> None:
+        waiting: deque[Item] = deque()
+        for item in items:
+            if self._test(item):
+                waiting.append(item)
+            if len(waiting) > self._delay:
+                self.train([waiting.popleft()])
+        self.train(waiting)
+
+    def train(self, items: Iterable[Item]) -> None:
+        for item in items:
+            details = {name: item.fields[name] for name in _DETAILS if name in item.fields}
+            try:
+                self.classifier.learn(item.message, item.label, **details)
+            except BadRecord as refusal:
+                self._refuse(item, refusal)
+
+    def test(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self._test(item)
+
+    def _test(self, item: Item) -> bool:
+        try:
+            truth = self.classifier.learner.resolve(item.label)
+            if self._skip:
+                self._skip -= 1
+            else:
+                tenant = item.fields.get("tenant", "")
+                self.trace.add(truth, self.classifier.classify(item.message, tenant=tenant))
+        except BadRecord as refusal:
+            self._refuse(item, refusal)
+            return False
+        return True
+
+    def _refuse(self, item: Item, refusal: BadRecord) -> None:
+        self.refusals[refusal.reason] += 1
+        self.first_refusal = self.first_refusal or f"{item.name}: {refusal}"
+
+
+_DETAILS = ("id", "tenant", "source", "weight", "automatic")

@@ -1,0 +1,161 @@
+"""From a trace to its figures."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.evaluation import metrics
+from stream_nb.evaluation.metrics import Floats
+from stream_nb.evaluation.results import (
+    CalibrationBin,
+    ClassFigures,
+    Cutoff,
+    Missed,
+    Point,
+    Regression,
+    Result,
+    Targets,
+)
+from stream_nb.evaluation.run import Evaluation, Trace
+from stream_nb.records import UNSURE
+
+FALSE_POSITIVE_RATES = (0.0001, 0.001, 0.01, 0.05)
+_CURVE_POINTS = 12
+
+Mask = NDArray[np.bool_]
+
+
+class Scoring:
+    """The arrays of an evaluation that tested at least one message, and its `result`."""
+
+    def __init__(self, evaluation: Evaluation, targets: Targets | None = None) -> None:
+        classifier, self._trace = evaluation.classifier, evaluation.trace
+        self.scores = np.array(self._trace.scores)
+        self.is_positive: Mask | None = None
+        """Set when there is a positive class, and messages both in and out of it."""
+        self.result = Result(
+            model=classifier.spec.kind,
+            messages=len(self._trace.truths),
+            refused=dict(evaluation.refusals),
+            digest=classifier.digest(),
+        )
+        if (classes := classifier.model.classes) is None:
+            self._score_regression()
+            return
+        # Held-out messages may have classes that were never learned.
+        meaning = {label: classes.resolve(label) for label in dict.fromkeys(self._trace.truths)}
+        self._names = list(dict.fromkeys([*classes.names, *meaning.values()]))
+        column = {name: place for place, name in enumerate(self._names)}
+        self._truths = np.array([column[meaning[truth]] for truth in self._trace.truths])
+        self._labels = np.array([column.get(str(label), -1) for label in self._trace.labels])
+        self._labels[[label is None for label in self._trace.labels]] = -1
+        self._probabilities = self._trace.probabilities(len(self._names))
+        self._is_binary = len(self._names) == 2
+        if classifier.positive is not None:
+            self._score_positive(column[classifier.positive], targets or Targets())
+        self._score_classes()
+        self._score_calibration()
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether the classes came one after the other, which makes test-then-train misleading."""
+        truths = self._trace.truths
+        runs = 1 + sum(earlier != later for earlier, later in pairwise(truths))
+        return bool(self.result.classes) and 1 < runs <= len(self.result.classes) < len(truths) / 10
+
+    def _score_classes(self) -> None:
+        result, is_right = self.result, self._labels == self._truths
+        result.accuracy = float(is_right.mean())
+        result.unsure = self._trace.verdicts.count(UNSURE) / result.messages
+        result.learning_curve = _curve(~is_right)
+        pairs = Counter(zip(self._truths.tolist(), self._trace.verdicts, strict=True))
+        for place, name in enumerate(self._names):
+            is_member = self._truths == place
+            area = None
+            if self._is_binary and self.is_positive is not None:
+                area = metrics.roc_area(self.scores, self.is_positive)
+            elif _has_both(is_member):
+                area = metrics.roc_area(self._probabilities[:, place], is_member)
+            precision, recall = _mean(is_right[self._labels == place]), _mean(is_right[is_member])
+            result.classes[name] = ClassFigures(int(is_member.sum()), precision, recall, area)
+            result.confusion[name] = {call: pairs[place, call] for call in (*self._names, UNSURE)}
+        areas = [each.roc_auc for each in result.classes.values() if each.roc_auc is not None]
+        result.roc_auc = _mean(np.array(areas))
+
+    def _score_positive(self, positive: int, targets: Targets) -> None:
+        result = self.result
+        result.positive = self._names[positive]
+        if not _has_both(is_positive := self._truths == positive):
+            return
+        self.is_positive = is_positive
+        # Until the positive class first appeared, the score was another class's.
+        self.scores[: np.argmax(self._probabilities[:, positive] > 0)] = 0.0
+        negatives = int((~is_positive).sum())
+        result.missed_at = [
+            Missed(rate, metrics.missed_at(self.scores, is_positive, rate))
+            for rate in FALSE_POSITIVE_RATES
+            if rate * negatives >= 1
+        ]
+        rates = {positive: targets.false_positive_rate}
+        if self._is_binary:
+            rates[1 - positive] = targets.miss_rate
+        is_warm = ~np.array(self._trace.is_cold)
+        for place, rate in rates.items():
+            if _has_both(is_member := self._truths[is_warm] == place):
+                probabilities = self._probabilities[is_warm, place]
+                result.cutoffs[self._names[place]] = _cutoff(probabilities, is_member, rate)
+
+    def _score_calibration(self) -> None:
+        """Of the positive class's probability if there are two classes, else of the winner's."""
+        result = self.result
+        if self._is_binary and result.positive is not None:
+            place = self._names.index(result.positive)
+            predicted, came_true = self._probabilities[:, place], self._truths == place
+        else:
+            predicted, came_true = self._probabilities.max(axis=1), self._labels == self._truths
+        bins = metrics.calibration(predicted, came_true)
+        result.calibration = [CalibrationBin(*each) for each in bins]
+        result.ece = metrics.expected_calibration_error(predicted, came_true)
+
+    def _score_regression(self) -> None:
+        trace: Trace = self._trace
+        truths = np.array(trace.truths, dtype=np.float64)
+        errors = np.abs(self.scores - truths)
+        squared, spread = float(np.mean(errors**2)), float(truths.var())
+        self.result.learning_curve = _curve(errors)
+        self.result.regression = Regression(
+            mae=float(errors.mean()),
+            rmse=squared**0.5,
+            r2=1 - squared / spread if spread else None,
+            coverage_95=float(np.mean(errors <= 1.96 * np.asarray(trace.deviations))),
+        )
+
+
+def _cutoff(probabilities: Floats, is_member: Mask, rate: float) -> Cutoff:
+    # A verdict goes to the most probable class only, so a cut-off under a half changes nothing.
+    exact = min(max(metrics.cutoff_for(probabilities, is_member, rate), 0.5), 1.0)
+    is_called = probabilities >= exact
+    roundings = (round(exact, digits) for digits in range(2, 17))
+    short = next((cut for cut in roundings if (is_called == (probabilities >= cut)).all()), exact)
+    wrongly, rightly = float(is_called[~is_member].mean()), float(is_called[is_member].mean())
+    return Cutoff(short, rate, wrongly, rightly, bool((~is_member).sum() * rate >= 3))
+
+
+def _curve(errors: Mask | Floats) -> list[Point]:
+    """The stretches grow, since learning is quickest at the start and errors are rare later."""
+    ends = np.geomspace(min(20, len(errors)), len(errors), _CURVE_POINTS).round().astype(int)
+    kept = [len(errors)]
+    for end in ends[::-1].tolist():
+        if kept[0] - end >= 20:
+            kept.insert(0, end)
+    return [Point(end, float(errors[start:end].mean())) for start, end in pairwise([0, *kept])]
+
+
+def _has_both(is_member: Mask) -> bool:
+    return bool(is_member.any() and not is_member.all())
+
+
+def _mean(values: Mask | Floats) -> float | None:
+    return float(values.mean()) if len(values) else None
