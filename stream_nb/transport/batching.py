@@ -1,9 +1,10 @@
 """What both transports decide alike: where a record goes, and what makes up a batch."""
 
+import itertools
 import random
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from stream_nb.errors import TransportError
@@ -16,6 +17,8 @@ BATCH_BYTES = 16 * 2**20
 WIRE_BYTES = MAX_RECORD_BYTES + 2**20
 """The largest record with its key, headers and framing."""
 RUN_BYTES = 256 * 2**10
+
+_clock = itertools.count(1)
 
 
 class Run(NamedTuple):
@@ -35,8 +38,16 @@ def size_of(record: Record | Outgoing) -> int:
     return size
 
 
+class MissingTopic(TransportError):
+    """A topic does not exist."""
+
+
 def missing_topic(topic: str) -> TransportError:
-    return TransportError(f"topic {topic} does not exist; `stream-nb topics create` makes it")
+    return MissingTopic(f"topic {topic} does not exist; `stream-nb topics create` makes it")
+
+
+def past_the_end(topic: str, partition: int, offset: int) -> TransportError:
+    return TransportError(f"offset {offset} is past the end of {topic}/{partition}")
 
 
 def missing_partition(topic: str, partition: int) -> TransportError:
@@ -96,39 +107,48 @@ def positions(runs: Sequence[Run], offsets: Iterable[Iterable[int]]) -> list[Pos
 
 
 class Backlog:
-    """Records that are read but not yet handed out. Topics share each batch equally."""
+    """One topic's records that are read but not yet handed out."""
 
     def __init__(self) -> None:
-        self._queues: dict[str, deque[Record]] = {}
+        self._records: deque[Record] = deque()
+        self._bytes = 0
+        self.served_at = 0
 
-    def add(self, topic: str, records: Iterable[Record]) -> None:
-        self._queues.setdefault(topic, deque()).extend(records)
+    def __len__(self) -> int:
+        return len(self._records)
 
-    def waiting(self, topic: str) -> Sequence[Record]:
-        return self._queues.get(topic, ())
+    def has_room(self, wanted: int) -> bool:
+        return len(self._records) < wanted and self._bytes < BATCH_BYTES
 
-    def drop(self, partitions: Collection[Partition]) -> None:
-        for topic, queue in self._queues.items():
-            self._queues[topic] = deque(r for r in queue if (topic, r.partition) not in partitions)
+    def add(self, records: Sequence[Record]) -> None:
+        self._records.extend(records)
+        self._bytes += sum(map(size_of, records))
 
-    def take(self, max_records: int, paused: Collection[str] = ()) -> list[Record]:
-        # The shortest queue goes first, so that the others get what it leaves of its share.
-        ready = [topic for topic, queue in self._queues.items() if queue and topic not in paused]
-        if max_records < len(ready):
-            ready = ready[:max_records]
-        ready.sort(key=lambda topic: len(self._queues[topic]))
-        batch: list[Record] = []
-        for served, topic in enumerate(ready):
-            queue = self._queues[topic] = self._queues.pop(topic)  # to the back of the line
-            room = BATCH_BYTES // len(ready)
-            for _ in range(min(len(queue), (max_records - len(batch)) // (len(ready) - served))):
-                record = queue.popleft()
-                batch.append(record)
-                room -= len(record.value or b"")
-                if room <= 0:
-                    break
+    def take(self, max_records: int, max_bytes: int = BATCH_BYTES) -> list[Record]:
+        self.served_at = next(_clock)
+        if len(self._records) <= max_records and self._bytes <= max_bytes:
+            batch, self._records, self._bytes = list(self._records), deque(), 0
+            return batch
+        batch, floor = [], self._bytes - max_bytes
+        while self._records and len(batch) < max_records and self._bytes > floor:
+            batch.append(self._records.popleft())
+            self._bytes -= size_of(batch[-1])
         return batch
+
+
+def take_fairly(backlogs: Iterable[Backlog], max_records: int) -> list[Record]:
+    """Topics share a batch equally, and the others get what a short backlog leaves of its share."""
+    ready = sorted(filter(None, backlogs), key=lambda backlog: backlog.served_at)[:max_records]
+    batch: list[Record] = []
+    for served, backlog in enumerate(sorted(ready, key=len)):
+        share = (max_records - len(batch)) // (len(ready) - served)
+        batch += backlog.take(share, BATCH_BYTES // len(ready))
+    return batch
 
 
 def next_offsets(batch: Iterable[Record]) -> dict[Partition, int]:
     return {(record.topic, record.partition): record.offset + 1 for record in batch}
+
+
+def uncommitted_batch() -> RuntimeError:
+    return RuntimeError("poll() was called before the last batch was committed")

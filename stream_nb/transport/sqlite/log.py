@@ -105,8 +105,8 @@ def append(sql: Connection, runs: Sequence[Run], *, is_output: bool) -> list[ran
     return offsets
 
 
-def read(sql: Connection, place: Extent, start: int) -> Iterator[tuple[list[Record], int]]:
-    """The runs from an offset on, each with its size. Only those asked for are loaded."""
+def read(sql: Connection, place: Extent, start: int) -> Iterator[list[Record]]:
+    """The runs from an offset on. Only those asked for are loaded."""
     topic, number = place.topic, place.number
     while start < place.next:
         row = sql.execute(
@@ -121,11 +121,10 @@ def read(sql: Connection, place: Extent, start: int) -> Iterator[tuple[list[Reco
             stored = []
         if not stored or len(stored) != end - start:
             raise TransportError(f"the state file is damaged at {topic}/{number}, offset {start}")
-        records = [
+        yield [
             Record(topic, number, offset, key, value, headers, written_ms)
             for offset, (key, value, headers) in enumerate(stored, start)
         ]
-        yield records, len(packed)
         start = end
 
 

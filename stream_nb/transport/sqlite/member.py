@@ -9,7 +9,7 @@ from pathlib import Path
 from stream_nb.errors import Unavailable
 from stream_nb.records import Outgoing, Record
 from stream_nb.transport.base import Gap
-from stream_nb.transport.batching import Backlog, Partition, next_offsets
+from stream_nb.transport.batching import Partition, next_offsets, take_fairly, uncommitted_batch
 from stream_nb.transport.sqlite import log
 from stream_nb.transport.sqlite.database import Database, connect, create_private, explained
 from stream_nb.transport.sqlite.reader import Cursor
@@ -30,7 +30,6 @@ class SqliteMember:
         with explained(path):
             create_private(self._lock_path)
             self._lock = connect(self._lock_path, timeout=0)
-        self._backlog = Backlog()
         self._cursors: dict[str, Cursor] = {}
         self._committed: dict[str, dict[int, int]] = {}
         self._uncommitted: dict[Partition, int] = {}
@@ -40,7 +39,7 @@ class SqliteMember:
 
     def poll(self, max_records: int, timeout: float) -> list[Record]:
         if self._uncommitted:
-            raise RuntimeError("the last batch was not committed")
+            raise uncommitted_batch()
         deadline = time.monotonic() + timeout
         while not (self._cursors or self._take_over()):
             if (left := deadline - time.monotonic()) <= 0:
@@ -51,7 +50,8 @@ class SqliteMember:
             with self._database.reading() as sql:
                 for topic, cursor in self._cursors.items():
                     cursor.load(sql, 0 if topic in self._paused else max_records, self._skip_gap)
-            batch = self._backlog.take(max_records, self._paused)
+            served = [c.backlog for c in self._cursors.values() if c.topic not in self._paused]
+            batch = take_fairly(served, max_records)
             if batch or not self._database.wait_for_change(deadline):
                 self._uncommitted = next_offsets(batch)
                 return batch
@@ -105,7 +105,6 @@ class SqliteMember:
                 if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                     return False
                 raise
-        self._backlog = Backlog()
         cursors = {}
         with self._database.writing() as sql:
             for topic in self._topic_ids:
@@ -114,7 +113,7 @@ class SqliteMember:
                 for place in places:
                     self._save_offset(sql, place, done.get(place.number))
                 starts = {place.number: done.get(place.number, place.start) for place in places}
-                cursors[topic] = Cursor(topic, starts, self._backlog)
+                cursors[topic] = Cursor(topic, starts)
         self._cursors = cursors
         self._generation += 1
         return True

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from stream_nb.errors import TransportError
 from stream_nb.records import Position, Record
 from stream_nb.transport.base import Bounds, Member, Reader, TopicInfo, TopicSpec, Writer
-from stream_nb.transport.batching import missing_topic
+from stream_nb.transport.batching import missing_topic, past_the_end
 from stream_nb.transport.sqlite import log
 from stream_nb.transport.sqlite.database import FILE_NAME, Database, create_private, explained
 from stream_nb.transport.sqlite.member import SqliteMember
@@ -75,12 +75,11 @@ class SqliteTransport:
                 return None
             if not places[partition].start <= offset < places[partition].next:
                 return None
-            records, _ = next(log.read(sql, places[partition], offset))
-            return records[0]
+            return next(log.read(sql, places[partition], offset))[0]
 
     def trim(self, topic: str, partition: int, before: int) -> None:
         if before > self.bounds(topic, partition).written:
-            raise TransportError(f"offset {before} is past the end of {topic}/{partition}")
+            raise past_the_end(topic, partition, before)
         with self._database.writing() as sql:
             log.trim(sql, log.extent(sql, topic, partition), before)
 

@@ -1,0 +1,141 @@
+"""What the Kafka transport needs of a client library.
+
+An adapter only translates calls and errors. Each call ends in bounded time. After any error the
+transport closes the object and makes a new one, so an adapter never has to recover.
+"""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple, Protocol, TypeAlias
+
+from stream_nb.records import Record
+from stream_nb.transport.base import TopicInfo, TopicSpec
+from stream_nb.transport.batching import WIRE_BYTES, Partition, Run
+
+CONNECT_SECONDS = 5.0
+REQUEST_SECONDS = 5.0
+CLOSE_SECONDS = 2.0
+FETCH_BYTES = 2 * 2**20
+"""A broker sends a larger record all the same, alone."""
+RESPONSE_BYTES = 2 * WIRE_BYTES
+TRANSACTION_BACKOFF_MS = 2
+"""The coordinator refuses a transaction for the moment in which it finishes the one before."""
+
+
+class Edge(Enum):
+    """The order is that of `Bounds`, and reading in it keeps start <= end <= written."""
+
+    START = auto()
+    STABLE = auto()
+    WRITTEN = auto()
+
+
+class Commit(NamedTuple):
+    """A group's next offset, with the id of the topic that it was counted in."""
+
+    offset: int
+    topic_id: str
+
+
+class Lease(NamedTuple):
+    """What one rebalance gave a member."""
+
+    partitions: frozenset[Partition]
+    proof: object
+    """The client's group metadata. The broker refuses offsets that bear an old one."""
+
+
+OnLease: TypeAlias = Callable[[Lease | None], None]
+
+
+class Admin(Protocol):
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]: ...
+
+    def broker_count(self) -> int: ...
+
+    def create(self, spec: TopicSpec) -> bool:
+        """False if the topic exists."""
+
+    def config(self, topic: str) -> dict[str, str]: ...
+
+    def offsets(self, topic: str, partitions: Sequence[int], edge: Edge) -> dict[int, int]: ...
+
+    def committed(
+        self, group: str, topic: str, partitions: Sequence[int], stable: bool
+    ) -> dict[int, Commit] | None:
+        """With `stable`, `None` while an open transaction may still change them."""
+
+    def trim(self, topic: str, partition: int, before: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Consumer(Protocol):
+    """Reads committed records of one topic at a time, outside any group."""
+
+    def assign(self, topic: str, starts: Mapping[int, int]) -> None:
+        """Replaces the last assignment."""
+
+    def poll(self, timeout: float) -> list[Record]:
+        """All that has arrived, as soon as anything has. Raises `OffsetGone`."""
+
+    def positions(self) -> dict[int, int]:
+        """The next offsets, past markers, where they are known."""
+
+    def ends(self) -> dict[int, int]:
+        """The high-water marks as last heard, where they are known."""
+
+    def close(self) -> None: ...
+
+
+class Seat(Protocol):
+    """A place in a consumer group, which reads nothing. Every rebalance revokes all."""
+
+    def serve(self) -> None:
+        """Take part in the group for a moment. Reports a new lease, or `None` on revocation."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    """Making one fences the last producer with its id, and settles that one's transaction."""
+
+    def write(self, runs: Sequence[Run]) -> list[Sequence[int]]:
+        """One transaction. Returns each run's offsets."""
+
+    def commit(
+        self, runs: Sequence[Run], offsets: Mapping[Partition, Commit], proof: object
+    ) -> None:
+        """One transaction, with a group's offsets in it."""
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    def admin(self) -> Admin: ...
+
+    def consumer(self, fetch_wait: float, fetch_bytes: int) -> Consumer: ...
+
+    def seat(self, group: str, topics: Sequence[str], on_lease: OnLease) -> Seat: ...
+
+    def producer(self, transactional_id: str, timeout: float) -> Producer: ...
+
+
+def patience(transaction_timeout: float) -> float:
+    """How long to wait for a transaction. After its timeout the broker aborts it anyway."""
+    return max(transaction_timeout, REQUEST_SECONDS)
+
+
+def offsets_in(topic_id: str, commits: Mapping[int, Commit]) -> dict[int, int]:
+    """Drop offsets of an earlier topic of the same name. Those set by an operator bear no id."""
+    return {n: at.offset for n, at in commits.items() if at.topic_id in ("", topic_id)}
+
+
+def topic_id_text(raw: bytes) -> str:
+    """As Kafka's own tools print it. Both clients must agree, since the id is stored."""
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=")
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

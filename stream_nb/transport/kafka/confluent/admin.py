@@ -1,0 +1,111 @@
+"""Administration through confluent-kafka."""
+
+import struct
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from typing import Any
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from stream_nb.transport.base import TopicInfo, TopicSpec
+from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, Edge, topic_id_text
+from stream_nb.transport.kafka.confluent.errors import Trouble, configuring, explained
+from stream_nb.transport.kafka.refusals import (
+    TOPIC_EXISTS,
+    UNKNOWN_TOPIC,
+    UNSTABLE_OFFSETS,
+    refusal,
+)
+
+
+class ConfluentAdmin:
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._trouble: Trouble = config["error_cb"]
+        with configuring():
+            self._admin = AdminClient(config)
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        found = {}
+        for name, future in self._admin.describe_topics(TopicCollection(list(topics))).items():
+            if topic := self._result(f"describe topic {name}", future, UNKNOWN_TOPIC):
+                uuid = topic.topic_id
+                halves = uuid.get_most_significant_bits(), uuid.get_least_significant_bits()
+                raw = struct.pack(">qq", *halves)
+                found[name] = TopicInfo(topic_id_text(raw), len(topic.partitions))
+        return found
+
+    def broker_count(self) -> int:
+        return len(self._result("reach Kafka", self._admin.describe_cluster()).nodes)
+
+    def create(self, spec: TopicSpec) -> bool:
+        topic = NewTopic(spec.name, spec.partitions, spec.replicas or -1, config=dict(spec.config))
+        future = self._admin.create_topics([topic])[spec.name]
+        self._result(f"create topic {spec.name}", future, TOPIC_EXISTS)
+        return future.exception() is None
+
+    def config(self, topic: str) -> dict[str, str]:
+        (future,) = self._admin.describe_configs(
+            [ConfigResource(ResourceType.TOPIC, topic)]
+        ).values()
+        entries = self._result(f"describe the settings of topic {topic}", future)
+        return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+
+    def offsets(self, topic: str, partitions: Sequence[int], edge: Edge) -> dict[int, int]:
+        spec = OffsetSpec.earliest() if edge is Edge.START else OffsetSpec.latest()
+        level = IsolationLevel["READ_COMMITTED" if edge is Edge.STABLE else "READ_UNCOMMITTED"]
+        wanted = {TopicPartition(topic, number): spec for number in partitions}
+        return {
+            place.partition: self._result(f"list the offsets of topic {topic}", future).offset
+            for place, future in self._admin.list_offsets(wanted, isolation_level=level).items()
+        }
+
+    def committed(
+        self, group: str, topic: str, partitions: Sequence[int], stable: bool
+    ) -> dict[int, Commit] | None:
+        doing = f"read the offsets of group {group} in topic {topic}"
+        wanted = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, n) for n in partitions])
+        future = self._admin.list_consumer_group_offsets([wanted], require_stable=stable)[group]
+        if not (answer := self._result(doing, future, UNSTABLE_OFFSETS)):
+            return None
+        for place in answer.topic_partitions:
+            if place.error and place.error.code() == UNSTABLE_OFFSETS:
+                return None
+            if place.error:
+                raise refusal(doing, place.error.code(), place.error.str())
+        return {
+            place.partition: Commit(place.offset, place.metadata or "")
+            for place in answer.topic_partitions
+            if place.offset >= 0
+        }
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        (future,) = self._admin.delete_records([TopicPartition(topic, partition, before)]).values()
+        self._result(f"delete records of topic {topic}", future)
+
+    def close(self) -> None:
+        del self._admin  # Dropping it is the only way that does not wait for pending requests.
+
+    def _result(self, doing: str, future: Future[Any], expected: int | None = None) -> Any:
+        """`None` for the expected error."""
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while not wait([future], 0.1).done:
+            self._admin.poll(0)
+            self._trouble.raise_if_final()
+            if time.monotonic() > deadline:
+                raise self._trouble.cause or refusal(doing, None, "no answer in time")
+        with explained(doing):
+            try:
+                return future.result()
+            except KafkaException as error:
+                if error.args[0].code() == expected:
+                    return None
+                raise

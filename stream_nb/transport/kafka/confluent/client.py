@@ -1,0 +1,98 @@
+"""The settings of confluent-kafka's clients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stream_nb.transport.batching import RUN_BYTES, WIRE_BYTES
+from stream_nb.transport.kafka import client as seam
+from stream_nb.transport.kafka.client import milliseconds
+from stream_nb.transport.kafka.confluent.admin import ConfluentAdmin
+from stream_nb.transport.kafka.confluent.consumer import ConfluentConsumer, ConfluentSeat
+from stream_nb.transport.kafka.confluent.errors import Trouble
+from stream_nb.transport.kafka.confluent.producer import ConfluentProducer
+from stream_nb.transport.kafka.tls import tls_context
+from stream_nb.transport.options import KafkaOptions
+
+_READING = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "error",
+    "check.crcs": True,
+}
+
+
+class ConfluentClient:
+    def __init__(self, brokers: Sequence[str], options: KafkaOptions, name: str) -> None:
+        self._brokers, self._options, self._name = brokers, options, name
+        self._extra = {key.lower().replace("_", "."): value for key, value in options.extra.items()}
+
+    def admin(self) -> seam.Admin:
+        return ConfluentAdmin(self._config({}))
+
+    def consumer(self, fetch_wait: float, fetch_bytes: int) -> seam.Consumer:
+        config = {
+            "group.id": self._name,  # required, and never joined
+            "fetch.wait.max.ms": milliseconds(fetch_wait),
+            "message.max.bytes": fetch_bytes,  # must not exceed the next, and limits no read
+            "fetch.max.bytes": fetch_bytes,
+            "max.partition.fetch.bytes": fetch_bytes // 2,
+            "queued.max.messages.kbytes": 2 * fetch_bytes // 1000,
+            "fetch.queue.backoff.ms": 5,
+            "fetch.error.backoff.ms": 100,
+        }
+        return ConfluentConsumer(self._config(_READING | config))
+
+    def seat(self, group: str, topics: Sequence[str], on_lease: seam.OnLease) -> seam.Seat:
+        session = self._options.session_timeout
+        config = {
+            "group.id": group,
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": milliseconds(session),
+            "heartbeat.interval.ms": milliseconds(session / 10),
+            "topic.metadata.refresh.interval.ms": milliseconds(session / 2),
+        }
+        return ConfluentSeat(self._config(_READING | config), topics, on_lease)
+
+    def producer(self, transactional_id: str, timeout: float) -> seam.Producer:
+        config = {
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": milliseconds(timeout),
+            "message.max.bytes": WIRE_BYTES,
+            "batch.size": RUN_BYTES,
+            "linger.ms": 100,  # The commit flushes at once.
+            "queue.buffering.max.messages": 0,
+            "queue.buffering.max.kbytes": 2**31 - 1,
+            "retry.backoff.ms": seam.TRANSACTION_BACKOFF_MS,
+        }
+        return ConfluentProducer(self._config(config))
+
+    def _config(self, particular: dict[str, Any]) -> dict[str, Any]:
+        options = self._options
+        if options.uses_tls:
+            tls_context(options)
+        common = {
+            "bootstrap.servers": ",".join(self._brokers),
+            "client.id": "stream-nb",
+            "error_cb": Trouble(self._brokers),
+            "log_level": 0,  # It writes straight to standard error. Causes are raised instead.
+            "enable.metrics.push": False,
+            "allow.auto.create.topics": False,
+            "socket.nagle.disable": True,
+            "socket.connection.setup.timeout.ms": milliseconds(seam.CONNECT_SECONDS),
+            "reconnect.backoff.max.ms": 1000,
+            "receive.message.max.bytes": seam.RESPONSE_BYTES,
+            "security.protocol": options.security_protocol,
+            "ssl.ca.location": options.ca_file,
+            "ssl.certificate.location": options.cert_file,
+            "ssl.key.location": options.key_file or options.cert_file,
+            "ssl.key.password": options.secret("key_password"),
+            "sasl.mechanism": options.sasl_mechanism,
+            "sasl.username": options.sasl_user,
+            "sasl.password": options.secret("sasl_password"),
+        }
+        config = common | particular | self._extra
+        if "log.level" in config:  # the one name that has an underscore
+            config["log_level"] = config.pop("log.level")
+        return {name: value for name, value in config.items() if value is not None}

@@ -1,0 +1,60 @@
+"""Transactions through confluent-kafka."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from confluent_kafka import Producer, TopicPartition
+
+from stream_nb.transport.batching import Partition, Run
+from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, patience
+from stream_nb.transport.kafka.confluent.errors import configuring, explained
+from stream_nb.transport.kafka.refusals import writing_to
+
+
+class ConfluentProducer:
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._patience = patience(config["transaction.timeout.ms"] / 1000)
+        with configuring():
+            self._producer: Any = Producer(config)
+        with explained("start a transactional producer"):
+            self._producer.init_transactions(2 * REQUEST_SECONDS)
+
+    def write(self, runs: Sequence[Run]) -> list[Sequence[int]]:
+        written: list[list[int]] = [[] for _ in runs]
+        with explained(writing_to(run.topic for run in runs)):
+            self._producer.begin_transaction()
+            for run, offsets in zip(runs, written, strict=True):
+                self._produce(run, partial(_note_offset, offsets))
+            self._producer.commit_transaction(self._patience)
+        return list(written)
+
+    def commit(
+        self, runs: Sequence[Run], offsets: Mapping[Partition, Commit], proof: object
+    ) -> None:
+        deadline = time.monotonic() + self._patience
+        places = [TopicPartition(*place, *at) for place, at in offsets.items()]
+        with explained(writing_to(run.topic for run in runs)):
+            self._producer.begin_transaction()
+            # Offsets go first. If records open the transaction and the coordinator is still
+            # finishing the last one, librdkafka waits a fixed 20 ms.
+            self._producer.send_offsets_to_transaction(places, proof, self._patience)
+            for run in runs:
+                self._produce(run, None)
+            self._producer.commit_transaction(max(1.0, deadline - time.monotonic()))
+
+    def close(self) -> None:
+        del self._producer  # Its own close would flush first, and wait for a broker that is gone.
+
+    def _produce(self, run: Run, on_delivery: Any) -> None:
+        produce, topic, partition = self._producer.produce, run.topic, run.partition
+        for _, value, key, headers, _ in run.records:
+            if headers:
+                produce(topic, value, key, partition, on_delivery, headers=list(headers))
+            else:
+                produce(topic, value, key, partition, on_delivery)
+
+
+def _note_offset(offsets: list[int], _: object, message: Any) -> None:
+    offsets.append(message.offset())  # After an error the commit fails, and nobody reads this.

@@ -1,0 +1,116 @@
+"""kafka-python's connections, with their faults mended and their errors explained."""
+
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+from stream_nb.errors import ConfigError, TransportError, Unavailable
+from stream_nb.transport.kafka.client import CONNECT_SECONDS
+from stream_nb.transport.kafka.refusals import OFFSET_OUT_OF_RANGE, refusal, unreachable
+
+_READ_BYTES = 2**18
+
+
+def error_code(error: BaseException) -> int | None:
+    """The client often wraps a broker's error, and then only the text holds the code."""
+    if isinstance(error, errors.LogTruncationError):
+        return OFFSET_OUT_OF_RANGE
+    if isinstance(error, errors.CommitFailedError):
+        return int(errors.IllegalGenerationError.errno)
+    found = re.search(r"\[Error (\d+)\]", str(error))
+    return int(found[1]) if found else None
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaConfigurationError as error:
+        raise ConfigError(f"kafka.extra: {error.args[0]}") from None
+    except errors.KafkaTimeoutError:
+        raise refusal(doing, None, "no answer in time") from None
+    except errors.KafkaError as error:
+        raise refusal(doing, error_code(error), str(error)) from None
+
+
+def check(code: int) -> None:
+    if code:
+        raise errors.for_code(code)()
+
+
+class NetClient(KafkaNetClient):  # type: ignore[misc]
+    """Given to each client as its `kafka_client`."""
+
+    def __init__(self, **config: Any) -> None:
+        net = NetworkSelector(**config)
+        super().__init__(net=net, manager=_Manager(net, **config))
+
+
+class _Manager(KafkaConnectionManager):  # type: ignore[misc]
+    def __init__(self, net: Any, **config: Any) -> None:
+        super().__init__(net, **config)
+        # The client drops this setting on its way here, and would create topics by asking for them.
+        self.cluster.config["allow_auto_create_topics"] = False
+        self._failure: BaseException | None = None
+
+    def bootstrap(self, timeout_ms: float | None = None, refresh: bool = True) -> None:
+        try:
+            super().bootstrap(timeout_ms, refresh)
+        except BaseException as error:
+            # The client's constructor fails next, and would leave its thread running.
+            self.close()
+            self._net.close()
+            if isinstance(error, errors.KafkaError):
+                raise self._explain_failure() from None
+            raise
+
+    def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
+        is_retry = self._failure and self.cluster.is_bootstrap(node_id)
+        if is_retry and not isinstance(cause := self._explain_failure(), Unavailable):
+            raise cause  # The client would try a wrong password again until its timeout.
+        known = self._conns.get(node_id)
+        connection = super().get_connection(node_id, *args, **kwargs)
+        if connection is not known:
+            connection.init_future.add_errback(lambda error: setattr(self, "_failure", error))
+            # The client's TLS handshake has no timeout of its own.
+            timer = self._net.call_later(
+                CONNECT_SECONDS, lambda: connection.close(errors.KafkaTimeoutError())
+            )
+            connection.init_future.add_both(lambda _: self._net.cancel(timer))
+        return connection
+
+    async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        transport = await super()._build_transport(*args, **kwargs)
+        sock, write = transport._sock, transport.write
+        transport._sock_recv = lambda: _receive(sock)
+        # Over TLS the client copies what is left of a request after each 16 KiB that it sends.
+        transport.write = lambda data: write(memoryview(data))
+        return transport
+
+    def _explain_failure(self) -> TransportError:
+        brokers, failure = self.config["bootstrap_servers"], self._failure
+        if isinstance(failure, errors.BrokerResponseError) and not failure.retriable:
+            return refusal(f"connect to Kafka at {','.join(brokers)}", failure.errno, str(failure))
+        return unreachable(brokers, str(failure or ""))
+
+
+def _receive(sock: Any) -> tuple[bytes, Exception | None]:
+    """The client's own reads 4 KiB at a time, and waits for the GIL after each."""
+    pieces = []
+    try:
+        while piece := sock.recv(_READ_BYTES):
+            pieces.append(piece)
+        failure: object = "socket disconnected"
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        return b"".join(pieces), None
+    except OSError as error:
+        failure = error
+    # A broker hangs up right after it refuses a password, and its last words must be heard.
+    return b"".join(pieces), None if pieces else errors.KafkaConnectionError(failure)

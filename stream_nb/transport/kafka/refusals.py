@@ -1,0 +1,83 @@
+"""Kafka's error codes in plain words, and which of them waiting will not cure."""
+
+from collections.abc import Iterable
+
+from stream_nb.errors import OffsetGone, TransportError, Unavailable
+
+OFFSET_OUT_OF_RANGE = 1
+UNKNOWN_TOPIC = 3
+MESSAGE_TOO_LARGE = 10
+TOPIC_AUTHORIZATION_FAILED = 29
+UNSUPPORTED_MECHANISM = 33
+ILLEGAL_SASL_STATE = 34
+TOPIC_EXISTS = 36
+SASL_FAILED = 58
+UNSTABLE_OFFSETS = 88
+PRODUCER_FENCED = 90
+
+_TOO_LARGE = "a record is larger than the topic's max.message.bytes"
+_CAUSES = {
+    MESSAGE_TOO_LARGE: _TOO_LARGE,
+    17: "a topic name may have only letters, digits, '.', '_' and '-'",
+    18: _TOO_LARGE,
+    23: "another kind of consumer uses this group name",
+    26: "the broker does not allow this kafka.session_timeout",
+    TOPIC_AUTHORIZATION_FAILED: "an ACL for the topic is missing",
+    30: "the Read ACL for the consumer group is missing",
+    31: "an ACL for the cluster is missing",
+    UNSUPPORTED_MECHANISM: "the listener does not offer this kafka.sasl_mechanism",
+    ILLEGAL_SASL_STATE: "the listener does not use SASL; check kafka.security_protocol",
+    35: "the broker is too old",
+    37: "the number of partitions is not allowed",
+    38: "there are fewer brokers than replicas",
+    40: "a topic setting is not valid",
+    44: "the cluster's policy forbids it",
+    50: "the transaction timeout is above the broker's transaction.max.timeout.ms",
+    53: "the Write ACL for transactional ids that start with the group's name is missing",
+    SASL_FAILED: "the broker refused the SASL user or password",
+    82: "another worker has the same group.instance.id",
+    87: "the broker refused a record; a compacted topic takes none without a key",
+}
+_FENCED = dict.fromkeys((22, 25, 27), "the group has given this worker's partitions out again")
+_FENCED |= dict.fromkeys((47, PRODUCER_FENCED), "the broker has timed the transaction out")
+
+
+def refusal(doing: str, code: int | None, detail: str) -> TransportError:
+    """`doing` completes "cannot ...". The detail is the client's, for codes without a cause."""
+    if code == OFFSET_OUT_OF_RANGE:
+        return OffsetGone(f"cannot {doing}: the offset is outside the partition")
+    if code in _CAUSES:
+        return TransportError(f"cannot {doing}: {_CAUSES[code]}")
+    return Unavailable(f"cannot {doing}: {_FENCED.get(code or 0) or _one_line(detail)}")
+
+
+def unreachable(brokers: Iterable[str], detail: str) -> TransportError:
+    """Why no connection came about. Both clients quote OpenSSL, so its words decide."""
+    cannot = f"cannot connect to Kafka at {','.join(brokers)}"
+    words = detail.lower().replace("_", " ")
+    if "certificate verify failed" in words:
+        return TransportError(
+            f"{cannot}: its certificate is not trusted or is for another host; check kafka.ca_file"
+        )
+    if "alert" in words and ("certificate" in words or "unknown ca" in words):
+        return TransportError(
+            f"{cannot}: it wants a client certificate that it trusts; check kafka.cert_file"
+        )
+    if "refused" in words:
+        return Unavailable(f"{cannot}: connection refused; is a broker running there?")
+    if "resol" in words:
+        return Unavailable(f"{cannot}: the host name does not resolve")
+    if not words or "timed out" in words or "timeout" in words:
+        return Unavailable(f"{cannot}: no answer in time")
+    return Unavailable(
+        f"{cannot}: the connection broke off; if a broker is up, check kafka.security_protocol"
+        " and kafka.cert_file"
+    )
+
+
+def writing_to(topics: Iterable[str]) -> str:
+    return f"write to {names}" if (names := ", ".join(sorted(set(topics)))) else "commit offsets"
+
+
+def _one_line(detail: str) -> str:
+    return " ".join(detail.split())[:200]

@@ -1,0 +1,126 @@
+"""A Kafka cluster behind the `Transport` seam."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+
+from stream_nb.errors import ConfigError, OffsetGone
+from stream_nb.records import Position, Record
+from stream_nb.transport.base import Bounds, Member, Reader, TopicInfo, TopicSpec, Writer
+from stream_nb.transport.batching import MissingTopic, missing_partition, past_the_end
+from stream_nb.transport.kafka.client import REQUEST_SECONDS, Client, Edge, offsets_in
+from stream_nb.transport.kafka.cluster import Cluster
+from stream_nb.transport.kafka.lookup import Lookup
+from stream_nb.transport.kafka.member import KafkaMember
+from stream_nb.transport.kafka.reader import KafkaReader
+from stream_nb.transport.kafka.writer import KafkaWriter
+from stream_nb.transport.options import KafkaOptions
+
+_ADDRESS = re.compile(r"(?:\w+://)?(?P<host>\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?")
+
+
+def make_client(brokers: Sequence[str], options: KafkaOptions, name: str) -> Client:
+    addresses = [_address(part) for broker in brokers for part in broker.replace(",", " ").split()]
+    if options.client == "kafka-python":
+        from stream_nb.transport.kafka.pure.client import PureClient
+
+        return PureClient(addresses, options)
+    if not find_spec("confluent_kafka"):
+        raise ConfigError("kafka.client = confluent needs `pip install 'stream-nb[confluent]'`")
+
+    from stream_nb.transport.kafka.confluent.client import ConfluentClient
+
+    return ConfluentClient(addresses, options, name)
+
+
+def _address(text: str) -> str:
+    match = _ADDRESS.fullmatch(text)
+    if not match or not 0 < int(match["port"] or 9092) < 2**16:
+        # Whatever stands before an @ may be a password.
+        raise ConfigError(f"brokers: {re.sub('.*@', '...@', text)!r} is not HOST:PORT")
+    return f"{match['host']}:{match['port'] or 9092}"
+
+
+class KafkaTransport:
+    def __init__(self, brokers: Sequence[str], options: KafkaOptions, name: str) -> None:
+        self._cluster = Cluster(make_client(brokers, options, name))
+        self._lookup = Lookup(self._cluster)
+        self._options = options
+        self._name = name
+
+    def create_topics(self, specs: Sequence[TopicSpec]) -> list[str]:
+        existing = self.describe([spec.name for spec in specs])
+        missing = [spec for spec in specs if spec.name not in existing]
+        created = [spec.name for spec in missing if self._create(spec)]
+        for spec in missing:
+            self._await_leaders(spec.name)
+        return created
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        return self._cluster.describe(topics)
+
+    def topic_config(self, topic: str) -> Mapping[str, str]:
+        self._cluster.require(topic)
+        return self._cluster.ask(lambda admin: admin.config(topic))
+
+    def bounds(self, topic: str, partition: int) -> Bounds:
+        self._require(topic, [partition])
+        return self._cluster.bounds(topic, partition)
+
+    def committed(self, group: str, topic: str) -> Mapping[int, int]:
+        info = self._cluster.require(topic)
+        partitions = range(info.partitions)
+        found = self._cluster.ask(lambda admin: admin.committed(group, topic, partitions, False))
+        return offsets_in(info.id, found or {})
+
+    def fetch(self, position: Position) -> Record | None:
+        return self._lookup.fetch(position)
+
+    def trim(self, topic: str, partition: int, before: int) -> None:
+        self._require(topic, [partition])
+        if before <= 0:
+            return  # Kafka takes -1 to mean everything.
+        try:
+            self._cluster.ask(lambda admin: admin.trim(topic, partition, before))
+        except OffsetGone:
+            raise past_the_end(topic, partition, before) from None
+
+    def reader(self, topic: str, starts: Mapping[int, int]) -> Reader:
+        return KafkaReader(self._cluster, topic, self._require(topic, list(starts)).id, starts)
+
+    def writer(self, transaction_timeout: float = 10.0) -> Writer:
+        timeout = max(transaction_timeout, self._options.transaction_timeout)
+        return KafkaWriter(self._cluster, self._name, timeout)
+
+    def join(self, group: str, topics: Sequence[str]) -> Member:
+        ids = {topic: self._cluster.require(topic).id for topic in topics}
+        return KafkaMember(self._cluster.client, group, ids, self._options.transaction_timeout)
+
+    def close(self) -> None:
+        self._lookup.close()
+        self._cluster.close()
+
+    def _require(self, topic: str, partitions: Sequence[int]) -> TopicInfo:
+        info = self._cluster.require(topic)
+        for partition in partitions:
+            if not 0 <= partition < info.partitions:
+                raise missing_partition(topic, partition)
+        return info
+
+    def _create(self, spec: TopicSpec) -> bool:
+        replicas = spec.replicas or min(3, self._cluster.ask(lambda admin: admin.broker_count()))
+        # Under Kafka's default of 1, a committed record can be lost with a single broker.
+        safe = {"min.insync.replicas": "2"} if replicas >= 3 else {}
+        spec = spec._replace(replicas=replicas, config=safe | dict(spec.config))
+        return self._cluster.ask(lambda admin: admin.create(spec))
+
+    def _await_leaders(self, topic: str) -> None:
+        deadline = time.monotonic() + 2 * REQUEST_SECONDS
+        while True:
+            try:
+                self._cluster.offsets(topic, range(self._require(topic, []).partitions), Edge.START)
+                return
+            except MissingTopic:
+                if time.monotonic() > deadline:
+                    raise

@@ -1,0 +1,75 @@
+"""Transactions. A producer that has met an error is never used again."""
+
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from stream_nb.errors import TransportError
+from stream_nb.records import Outgoing, Position
+from stream_nb.transport.batching import Partition, Partitioner, positions
+from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, Producer
+from stream_nb.transport.kafka.cluster import Cluster
+
+_COUNTS_SECONDS = 30.0
+
+
+class KafkaWriter:
+    """Aborting and going on would be wrong with kafka-python: it sends the aborted offsets again
+    with the next transaction, and one slow reply leaves it dead with the outcome unknown.
+    A new producer under the same id makes the broker settle whatever the old one left open.
+    """
+
+    def __init__(self, cluster: Cluster, name: str, timeout: float) -> None:
+        self._cluster = cluster
+        self._id = f"{name}.{secrets.token_hex(12)}"
+        self._timeout = timeout
+        self._producer: Producer | None = None
+        self._partitioner = Partitioner(self._partition_count)
+        self._counts: dict[str, int] = {}
+        self._counted_at = 0.0
+
+    def write(self, records: Sequence[Outgoing]) -> list[Position]:
+        if not records:
+            return []
+        runs = self._partitioner.split(records)
+        with self._transaction() as producer:
+            return positions(runs, producer.write(runs))
+
+    def commit(
+        self, records: Sequence[Outgoing], offsets: Mapping[Partition, Commit], proof: object
+    ) -> None:
+        runs = self._partitioner.split(records)
+        with self._transaction() as producer:
+            producer.commit(runs, offsets, proof)
+
+    def open(self) -> Producer:
+        """Once this returns, no earlier transaction of this writer is in doubt."""
+        self._producer = self._producer or self._cluster.client.producer(self._id, self._timeout)
+        return self._producer
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            producer.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Producer]:
+        producer, started = self.open(), time.monotonic()
+        try:
+            yield producer
+        except BaseException:
+            self.close()
+            self._counts = {}
+            # An open transaction holds readers back, so end it now if the broker answers at all.
+            if time.monotonic() - started < REQUEST_SECONDS:
+                with suppress(TransportError):
+                    self.open()
+            raise
+
+    def _partition_count(self, topic: str) -> int:
+        if time.monotonic() - self._counted_at > _COUNTS_SECONDS:
+            self._counts, self._counted_at = {}, time.monotonic()
+        if topic not in self._counts:
+            self._counts[topic] = self._cluster.require(topic).partitions
+        return self._counts[topic]
