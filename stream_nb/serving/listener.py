@@ -33,8 +33,8 @@ class FrontEnd(NamedTuple):
     """HOST:PORT or unix:PATH."""
     connect: Callable[["Listener"], "Connection"]
     limits: Limits = Limits()
-    background: Callable[[], Coroutine[Any, Any, None]] | None = None
-    """Runs on the loop for as long as the front end does."""
+    background: Callable[["Listener"], Coroutine[Any, Any, None]] | None = None
+    """A task that starts before the first connection, and may last as long as the front end."""
 
 
 class Listener:

@@ -57,10 +57,10 @@ def serve(
 
 async def _run(listeners: Sequence[Listener], stop: Future[None]) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_failure)
+    tasks = [asyncio.create_task(job(li)) for li in listeners if (job := li.front_end.background)]
+    await asyncio.sleep(0)
     for listener in listeners:
         await listener.open()
-    jobs = [job for listener in listeners if (job := listener.front_end.background)]
-    tasks = [asyncio.create_task(job()) for job in jobs]
     stopped = asyncio.wrap_future(stop)
     while not stopped.done():
         await asyncio.wait([stopped], timeout=_CHECK_SECONDS)
