@@ -78,6 +78,12 @@ class Classifier:
         """Whether too little is learned for any verdict but "unsure"."""
         return not self._new_judge().is_warm
 
+    @property
+    def cutoffs(self) -> dict[str, float]:
+        """The cut-off in force for each class."""
+        judge = self._judge or self._new_judge()
+        return dict(zip(judge.classes or (), judge.cutoffs, strict=True))
+
     def learn(
         self,
         message: Message,
