@@ -1,12 +1,12 @@
 """What the multinomial, Bernoulli and complement models read: texts, mails and named counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from stream_nb.compiled import Floats
+from stream_nb.compiled import Floats, kernel
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.cells import is_table
 from stream_nb.features.identity import content_id
@@ -27,37 +27,42 @@ from stream_nb.records import Message
 class CountFeaturizer(KeyedFeaturizer):
     """`damp` is applied to how often each word occurs in a text."""
 
-    def __init__(self, damp: Callable[[Floats], Floats] | None = None) -> None:
+    def __init__(self, damp: np.ufunc | None = None) -> None:
         self.ranges = dict.fromkeys((WORD, COUNT), (0.0, MAX_COUNT))
         self._damp = damp
         self._named = NumberFeaturizer(COUNT, 0.0, MAX_COUNT, zero_is_absent=True)
 
     def extract(self, messages: Any) -> Features:
-        if is_table(messages):
-            return self._named.extract(messages)
-        kinds = set(map(type, messages))
-        if len(kinds) > 1:
-            return concatenate([self._alike(list(run)) for _, run in groupby(messages, type)])
-        return self._alike(messages)
+        return self._read(messages)[0]
 
     def prepare(self, messages: Any) -> tuple[Features, Sequence[str | None] | None]:
-        batch = self.extract(messages)
-        if is_table(messages) or bytes not in set(map(type, messages)):
+        batch, has_mail = self._read(messages)
+        if not has_mail:
             return batch, None
-        return batch, [content_id(mail) if type(mail) is bytes else None for mail in messages]
+        return batch, [content_id(mail) if isinstance(mail, bytes) else None for mail in messages]
 
     def names(self, message: Message) -> dict[int, str]:
         if isinstance(message, str | bytes):
             return word_names(_texts([message])[0])
         return self._named.names(message)
 
-    def _alike(self, messages: Sequence[Any]) -> Features:
-        if not messages or not isinstance(messages[0], (str, bytes)):
-            return self._named.extract(messages)
+    def _read(self, messages: Any) -> tuple[Features, bool]:
+        """Also whether there is a raw mail among the messages."""
+        if is_table(messages) or len(messages) == 0:
+            return self._named.extract(messages), False
+        if len(messages) > 1 and len(set(map(type, messages))) > 1:
+            runs = (self._read_alike(list(run)) for _, run in groupby(messages, type))
+            batches, has_mail = zip(*runs, strict=True)
+            return concatenate(batches), any(has_mail)
+        return self._read_alike(messages)
+
+    def _read_alike(self, messages: Sequence[Any]) -> tuple[Features, bool]:
+        if not isinstance(messages[0], (str, bytes)):
+            return self._named.extract(messages), False
         batch = count_words(_texts(messages))
         if self._damp:
-            batch.values[:] = self._damp(batch.values)
-        return batch
+            self._damp(batch.values, batch.values)
+        return batch, isinstance(messages[0], bytes)
 
 
 class PresenceFeaturizer(CountFeaturizer):
@@ -75,12 +80,19 @@ class PresenceFeaturizer(CountFeaturizer):
         low, high = (0.0, 1.0) if threshold is None else (-MAX_NUMBER, MAX_NUMBER)
         self._named = NumberFeaturizer(COUNT, low, high, zero_is_absent=True, keeps_missing=True)
 
-    def extract(self, messages: Any) -> Features:
-        keys, values, ends, _ = super().extract(messages)
-        presence = np.heaviside(values - (self._threshold or 0.0), 0.0)
+    def _read(self, messages: Any) -> tuple[Features, bool]:
+        (keys, values, ends, _), has_mail = super()._read(messages)
         if self._threshold is None and ((values > 0) & (values < 1)).any():
             raise BadRecord(Reason.BAD_FEATURE, "without `binarize`, features must be 0 or 1")
-        return Features(keys, presence, ends)
+        return Features(keys, _presence(values, self._threshold or 0.0), ends), has_mail
+
+
+@kernel
+def _presence(values: Floats, threshold: float) -> Floats:
+    presence = np.empty(len(values))
+    for at in range(len(values)):
+        presence[at] = np.nan if np.isnan(values[at]) else 1.0 if values[at] > threshold else 0.0
+    return presence
 
 
 def _texts(messages: Sequence[Any]) -> list[bytes]:

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
-from stream_nb.compiled import Floats, Ints, kernel
+from stream_nb.compiled import Bytes, Floats, Ints, kernel
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.records import Message
 
@@ -74,23 +75,27 @@ def named_key(tag: int, name: str, within: int = 0) -> int:
 
 
 _Given = TypeVar("_Given", bound=Hashable)
+_Result = TypeVar("_Result")
 
 
-class Memo(dict[_Given, int]):
-    """Remembers a function's keys, so that mapping a batch to them runs no Python code."""
+class Memo(dict[_Given, _Result]):
+    """Remembers a function's results, so that mapping it over a batch runs no Python code.
 
-    def __init__(self, function: Callable[[_Given], int]) -> None:
+    Unlike `lru_cache` it is bounded in bytes, since a sender chooses how long a name is.
+    """
+
+    def __init__(self, function: Callable[[_Given], _Result]) -> None:
         self._function = function
         self._room = 0
 
-    def __missing__(self, given: _Given) -> int:
-        key = self._function(given)
+    def __missing__(self, given: _Given) -> _Result:
+        result = self._function(given)
         self._room -= 100 + len(str(given))
         if self._room < 0:
             self.clear()
             self._room = 2**25
-        self[given] = key
-        return key
+        self[given] = result
+        return result
 
 
 @kernel
@@ -135,29 +140,41 @@ class KeyedFeaturizer(ABC):
         ]
 
     def unpack(self, packed: Sequence[bytes]) -> Features:
-        parts = 2 + self.grouped
-        sizes = [len(message) // parts for message in packed]
-        if any(len(message) % (8 * parts) for message in packed):
-            raise BadRecord(Reason.MALFORMED, "the stored features are cut short")
-        keys, values, groups = (
-            np.frombuffer(
-                bytearray().join(
-                    [message[at * n : at * n + n] for message, n in zip(packed, sizes, strict=True)]
-                ),
-                np.int64,
-            )
-            for at in range(3)
+        sizes = np.fromiter(map(len, packed), np.int64, len(packed))
+        joined = np.frombuffer(bytearray().join(packed), np.uint8)
+        keys, values, ends, groups, is_sound = _unpack(
+            joined, sizes, self.grouped, self._limits, self.keeps_missing
         )
-        batch = Features(keys, values.view(np.float64), np.cumsum(sizes, dtype=int) // 8, groups)
-        if not self._could_give(batch):
+        if not is_sound:
             raise BadRecord(Reason.MALFORMED, "the stored features do not suit this model")
-        return batch
+        return Features(keys, values, ends, groups)
 
-    def _could_give(self, batch: Features) -> bool:
-        tags, suitable = batch.keys & TAG, 0
-        for tag, (low, high) in self.ranges.items():
-            values = batch.values[tags == tag]
-            if self.keeps_missing:
-                values = np.where(np.isnan(values), low, values)
-            suitable += len(values) * all_within(values, low, high)
-        return suitable == len(tags) and bool((batch.groups & TAG | 1 == BOOLEAN_GROUP).all())
+    @cached_property
+    def _limits(self) -> Floats:
+        return np.array([self.ranges.get(tag, (1.0, 0.0)) for tag in range(TAG + 1)])
+
+
+@kernel
+def _unpack(
+    joined: Bytes, sizes: Ints, grouped: bool, limits: Floats, keeps_missing: bool
+) -> tuple[Ints, Floats, Ints, Ints, bool]:
+    parts = 3 if grouped else 2
+    words = joined[: len(joined) // 8 * 8].view(np.int64)
+    keys, bits = np.empty(len(words) // parts, np.int64), np.empty(len(words) // parts, np.int64)
+    groups, values = np.empty(len(keys) if grouped else 0, np.int64), bits.view(np.float64)
+    ends, start = np.empty(len(sizes), np.int64), 0
+    for message, size in enumerate(sizes):
+        count, is_sound = size // (8 * parts), size % (8 * parts) == 0
+        for at in range(start, start + count):
+            word = start * (parts - 1) + at
+            keys[at], bits[at] = words[word], words[word + count]
+            low, high = limits[keys[at] & TAG, 0], limits[keys[at] & TAG, 1]
+            value = low if keeps_missing and np.isnan(values[at]) else values[at]
+            is_sound &= low <= value <= high
+            if grouped:
+                groups[at] = words[word + 2 * count]
+                is_sound &= GROUP <= groups[at] & TAG <= BOOLEAN_GROUP
+        if not is_sound:
+            return keys, values, ends, groups, False
+        ends[message] = start = start + count
+    return keys, values, ends, groups, True

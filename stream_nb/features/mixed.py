@@ -1,7 +1,9 @@
 """Rows with columns of numbers, categories, booleans and text."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +22,7 @@ from stream_nb.features.keyed import (
     WORD,
     Features,
     KeyedFeaturizer,
+    Memo,
     concatenate,
     named_key,
 )
@@ -35,7 +38,7 @@ _TEXT_LENGTH = 40
 
 def type_of(value: object) -> ColumnType:
     """What a value in an undeclared column is taken for."""
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, (bool, np.bool_)):
         return "boolean"
     if isinstance(value, bytes):
         return "text"
@@ -50,20 +53,16 @@ def type_of(value: object) -> ColumnType:
     return "gaussian" if is_number else "categorical"
 
 
-class _Cell(NamedTuple):
-    key: int
-    value: float
-    group: int
+class _Column(NamedTuple):
     name: str
+    declared: ColumnType | None
+    number_key: int
+    text_group: int
 
 
-class _Text(NamedTuple):
-    column: str
-    text: bytes
-
-    @property
-    def group(self) -> int:
-        return named_key(GROUP, self.column, within=ONLY_GROUP)
+_Cell: TypeAlias = tuple[int, float, int]
+"""A key, a value and a group."""
+_Text: TypeAlias = tuple[_Column, bytes]
 
 
 class MixedFeaturizer(KeyedFeaturizer):
@@ -79,62 +78,78 @@ class MixedFeaturizer(KeyedFeaturizer):
         }
         text_columns = (name for name, kind in columns.items() if kind == "text")
         self._text_column = min(text_columns, default="text")
-        self._columns = {self._text_column: "text", **columns}
+        self._columns = Memo(partial(_column, {self._text_column: "text", **columns}))
+        self._categories = Memo(_category)
 
     def extract(self, messages: Any) -> Features:
-        rows = cells.as_rows(messages) if cells.is_table(messages) else messages
         found: list[_Cell] = []
         texts: list[_Text] = []
         ends, text_rows = [], []
-        for number, row in enumerate(rows):
-            for cell in self._read(row):
-                if isinstance(cell, _Cell):
-                    found.append(cell)
-                else:
-                    texts.append(cell)
-                    text_rows.append(number)
+        for number, row in enumerate(self._rows(messages)):
+            self._read(row, found, texts)
             ends.append(len(found))
+            text_rows += [number] * (len(texts) - len(text_rows))
+        keys, values, groups = (list(map(itemgetter(part), found)) for part in range(3))
         batch = Features(
-            np.array([cell.key for cell in found], np.int64),
-            np.array([cell.value for cell in found], np.float64),
+            np.array(keys, np.int64),
+            np.array(values, np.float64),
             np.array(ends, np.int64),
-            np.array([cell.group for cell in found], np.int64),
+            np.array(groups, np.int64),
         )
         return _with_words(batch, texts, text_rows) if texts else batch
 
     def names(self, message: Any) -> dict[int, str]:
         names = {}
-        for cell in self._read(message):
-            if isinstance(cell, _Cell):
-                names[cell.key] = cell.name
-                continue
-            for key, word in word_names(cell.text).items():
-                names[key ^ cell.group & ~TAG] = f"{cell.column}:{word}"
+        for name, value in self._rows([message])[0].items():
+            found: list[_Cell] = []
+            texts: list[_Text] = []
+            self._read({name: value}, found, texts)
+            for key, _, _ in found:
+                is_number = key & TAG == NUMBER
+                names[key] = f"{name}" if is_number else f"{name}={cells.as_category(name, value)}"
+            for column, text in texts:
+                for key, word in word_names(text).items():
+                    names[key ^ column.text_group & ~TAG] = f"{name}:{word}"
         return names
 
-    def _read(self, message: Any) -> Iterator[_Cell | _Text]:
-        if isinstance(message, str | bytes):
-            message = {self._text_column: message}
-        for given, value in cells.as_rows([message])[0].items():
-            name = cells.as_name(given)
-            kind = self._columns.get(name) or type_of(value)
+    def _rows(self, messages: Any) -> Sequence[Mapping[Any, Any]]:
+        if not cells.is_table(messages):
+            column = self._text_column
+            messages = [{column: m} if isinstance(m, (str, bytes)) else m for m in messages]
+        return cells.as_rows(messages)
+
+    def _read(self, row: Mapping[Any, Any], found: list[_Cell], texts: list[_Text]) -> None:
+        for name, value in row.items():
+            column = self._columns[name]
+            kind = column.declared or ("gaussian" if type(value) is float else type_of(value))
             if kind == "gaussian":
-                number = checked_number(name, value, -MAX_NUMBER, MAX_NUMBER)
-                if not math.isnan(number):
-                    yield _Cell(named_key(NUMBER, name), number, ONLY_GROUP, name)
-            elif kind == "text" and isinstance(value, bytes):
-                yield _Text(name, mail_bytes(value))
-            elif kind != "ignore" and (spelled := cells.as_category(name, value)) is not None:
-                if kind == "text":
-                    yield _Text(name, text_bytes([spelled])[0])
-                elif kind == "categorical":
-                    yield _category(name, spelled, column_key(name))
-                elif (truth := _truth(name, spelled)) is not None:
-                    yield _category(name, truth, named_key(BOOLEAN_GROUP, name))
+                if type(value) not in (float, int) or not -MAX_NUMBER <= value <= MAX_NUMBER:
+                    value = checked_number(name, value, -MAX_NUMBER, MAX_NUMBER)
+                if not math.isnan(value):
+                    found.append((column.number_key, value, ONLY_GROUP))
+            elif kind == "text":
+                if isinstance(value, bytes):
+                    texts.append((column, mail_bytes(value)))
+                elif text := value if type(value) is str else cells.as_category(name, value):
+                    texts.append((column, text_bytes([text])[0]))
+            elif kind != "ignore":
+                spelled = value if type(value) is str else cells.as_category(name, value)
+                if cell := self._categories[column.name, spelled, kind]:
+                    found.append(cell)
 
 
-def _category(name: str, category: str, group: int) -> _Cell:
-    return _Cell(named_key(COUNT, category, group), 1.0, group, f"{name}={category}")
+def _column(declared: Mapping[str, ColumnType], given: object) -> _Column:
+    name = cells.as_name(given)
+    text_group = named_key(GROUP, name, within=ONLY_GROUP)
+    return _Column(name, declared.get(name), named_key(NUMBER, name), text_group)
+
+
+def _category(given: tuple[str, str | None, ColumnType]) -> _Cell | None:
+    name, value, kind = given
+    category, group = cells.as_category(name, value), column_key(name)
+    if category is not None and kind == "boolean":
+        category, group = _truth(name, category), named_key(BOOLEAN_GROUP, name)
+    return None if category is None else (named_key(COUNT, category, group), 1.0, group)
 
 
 def _truth(name: str, spelled: str) -> str | None:
@@ -148,9 +163,9 @@ def _truth(name: str, spelled: str) -> str | None:
 
 def _with_words(batch: Features, texts: list[_Text], text_rows: list[int]) -> Features:
     """Adds each text's words to its row. A word has another key in each column."""
-    words = count_words([text.text for text in texts])
+    words = count_words([text for _, text in texts])
     sizes = np.diff(words.ends, prepend=0)
-    groups = np.repeat([text.group for text in texts], sizes)
+    groups = np.repeat([column.text_group for column, _ in texts], sizes)
     words = words._replace(keys=words.keys ^ groups & ~TAG, groups=groups)
     keys, values, ends, groups = concatenate([batch, words])
     numbers = np.arange(len(batch.ends))

@@ -1,14 +1,16 @@
 """Texts and raw mails as counts of hashed words."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from stream_nb.compiled import Bytes, Floats, Ints, Keys, kernel
+from stream_nb.compiled import Bytes, Floats, Ints, inlined, kernel
 from stream_nb.features.folding import fold
 from stream_nb.features.keyed import TAG_BITS, Features
 from stream_nb.features.reading import read_mail
-from stream_nb.features.tokens import split_words
+from stream_nb.features.tokens import join, key_of, scan
+from stream_nb.features.tokens_characters import KINDS, SYMBOL
 
 HASH_BITS = 22
 """Bounds the vocabulary of an endless stream."""
@@ -32,13 +34,12 @@ def mail_bytes(mail: bytes) -> bytes:
 
 def count_words(texts: Sequence[bytes], spans: Ints = _NO_SPANS) -> Features:
     """Each distinct word of each text, and how often it occurs."""
-    text = np.frombuffer(b"".join(texts), np.uint8)
-    return Features(*_count(text, *split_words(texts), spans))
+    return Features(*_count(*join(texts), KINDS, spans))
 
 
 def word_names(text: bytes) -> dict[int, str]:
     """The first spelling of each of `count_words`' keys."""
-    spans = np.empty((2 * len(text), 2), np.int64)
+    spans = np.empty((2 * len(text) + 1, 2), np.int64)
     keys = count_words([text], spans).keys.tolist()
     return {
         key: f"({stop} digits)" if start < 0 else text[start:stop].decode(errors="replace").lower()
@@ -46,53 +47,81 @@ def word_names(text: bytes) -> dict[int, str]:
     }
 
 
+@inlined
+def _key(hashed: Any) -> Any:
+    return np.int64(key_of(hashed) >> 32 - HASH_BITS) << TAG_BITS
+
+
 @kernel
-def _count(
-    text: Bytes, words: Keys, word_ends: Ints, starts: Ints, stops: Ints, spans: Ints
-) -> tuple[Ints, Floats, Ints]:
-    """Writes where each key was first seen to `spans`, unless that is empty."""
-    keys = np.empty(2 * len(words), np.int64)
-    counts = np.empty(2 * len(words), np.float64)
-    ends = np.empty(len(word_ends), np.int64)
-    places = np.empty(16, np.int32)
-    size = first = 0
+def _terms(text: Bytes, hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> int:
+    """Write the keys of a text's words, with repeats, and the span of each if there is room."""
+    size, previous, previous_start, previous_stop = 0, np.uint64(0), 0, -1
+    for token in range(tokens):
+        place, hashed = np.int64(places[token]), hashes[token]
+        start, stop, is_word = place >> 34, place >> 2 & 0xFFFFFFFF, place & 3 != SYMBOL
+        keys[np.uint64(size)] = _key(hashed)
+        if len(spans):
+            spans[size, 0], spans[size, 1] = start, stop
+        size += is_word
+        extra, span = np.uint64(0), (previous_start, stop)
+        if is_word & (start == previous_stop):
+            # Only characters of scripts without spaces touch. Pairs stand in for their words.
+            extra = (previous ^ previous >> np.uint64(29)) * _MIX + hashed
+        elif (text[np.uint64(start)] <= ord("9")) & (stop - start >= _LONG_NUMBER):
+            # Phone and order numbers seldom recur, but their length does.
+            digits = 0
+            for at in range(start, stop):
+                digits += text[np.uint64(at)] <= ord("9")
+            if digits == stop - start:
+                extra, span = np.uint64(digits), (-1, digits)
+        if extra:
+            keys[np.uint64(size)] = _key(extra)
+            if len(spans):
+                spans[size, 0], spans[size, 1] = span
+            size += 1
+        previous, previous_start, previous_stop = hashed, start, stop if is_word else -1
+    return size
+
+
+@kernel
+def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, Floats, Ints]:
+    longest = 0
+    for row in range(len(bounds) - 1):
+        longest = max(longest, bounds[row + 1] - bounds[row])
+    # Room for the worst case, since pages that are never written cost nothing.
+    hashes, places = np.empty(longest + 1, np.uint64), np.empty(longest + 1, np.uint64)
+    terms, firsts = (
+        np.empty(2 * longest + 1, np.int64),
+        np.empty(min(32 * longest + 64, 4 << HASH_BITS), np.int32),
+    )
+    keys, counts = np.empty(2 * len(text) + 1, np.int64), np.empty(2 * len(text) + 1, np.float64)
+    ends = np.empty(len(bounds) - 1, np.int64)
+    begin = 0
     for row in range(len(ends)):
-        last, begin, slots = word_ends[row], size, 16
-        while slots < min(4 * (last - first), 2 << HASH_BITS):
-            slots *= 2
-        if slots > len(places):
-            places = np.empty(slots, np.int32)
-        places[:slots] = -1
-        for word in range(first, last):
-            start, stop = starts[word], stops[word]
-            hashed, extra, extra_span = np.uint64(words[word]), np.uint64(0), (0, 0)
-            if word > first and stops[word - 1] == start:
-                # Only characters of scripts without spaces touch. Pairs stand in for their words.
-                extra = np.uint64(words[word - 1]) << np.uint64(32) | hashed
-                extra_span = (starts[word - 1], stop)
-            elif (text[start] <= 0x39) & (stop - start >= _LONG_NUMBER):
-                # Phone and order numbers seldom recur, but their length does.
-                digits = 0
-                for at in range(start, stop):
-                    digits += text[at] <= 0x39
-                if digits == stop - start:
-                    extra, extra_span = np.uint64(digits), (-1, digits)
-            for is_extra in range(1 + (extra != 0)):
-                if is_extra:
-                    hashed = extra * _MIX >> np.uint64(32)
-                    start, stop = extra_span
-                bucket = np.int64(hashed) >> 32 - HASH_BITS
-                key, slot = bucket << TAG_BITS, bucket & slots - 1
+        tokens = scan(text, bounds[row], bounds[row + 1], kinds, hashes, places, longest)
+        found = _terms(text[bounds[row] :], hashes, places, tokens, terms, spans)
+        mask = 63
+        while mask < min(8 * found, 2 << HASH_BITS):
+            mask = 2 * mask + 1
+        for slot in range(mask + 1):
+            firsts[slot] = -1
+        size = 0
+        for term in range(found):
+            key = terms[term]
+            keys[np.uint64(begin + size)], counts[np.uint64(begin + size)] = key, 0
+            slot = key >> TAG_BITS & mask
+            # A free slot reads as the next place, which has the key. So new and known words take
+            # the same branch, and only a collision takes the other.
+            first = min(np.uint32(firsts[np.uint64(slot)]), np.uint32(size))
+            while keys[np.uint64(begin + first)] != key:
                 # A step of its own, so that words made to share a slot do not form one long run.
-                step = (bucket * np.int64(_MIX) >> 40) | 1
-                while places[slot] >= 0 and keys[begin + places[slot]] != key:
-                    slot = slot + step & slots - 1
-                if places[slot] >= 0:
-                    counts[begin + places[slot]] += 1
-                    continue
-                places[slot], keys[size], counts[size] = size - begin, key, 1
-                if len(spans):
-                    spans[size, 0], spans[size, 1] = start, stop
-                size += 1
-        ends[row], first = size, last
-    return keys[:size], counts[:size], ends
+                slot = slot + (key * np.int64(_MIX) >> 40 | 1) & mask
+                first = min(np.uint32(firsts[np.uint64(slot)]), np.uint32(size))
+            firsts[np.uint64(slot)] = first
+            counts[np.uint64(begin + first)] += 1
+            if len(spans):
+                spans[size, 0], spans[size, 1] = spans[term, 0], spans[term, 1]
+            size += first == size
+        begin += size
+        ends[row] = begin
+    return keys[:begin], counts[:begin], ends

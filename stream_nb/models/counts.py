@@ -58,14 +58,14 @@ class Counts(Likelihood):
 @inlined
 def _split(amount: float) -> tuple[int, int]:
     whole = np.int64(amount)
-    return int(whole), int((amount - whole) * 2.0**FRACTION_BITS + 0.5)
+    return int(whole), int((amount - whole) / FRACTION)
 
 
 @inlined
 def _add_to(cells: Ints, plane: int, row: int, whole: int, fraction: int) -> None:
-    fraction += cells[plane, row, 1]
-    cells[plane, row, 0] += whole + (fraction >> FRACTION_BITS)
-    cells[plane, row, 1] = fraction & _FRACTION_MASK
+    fraction += cells[np.uint64(plane), np.uint64(row), 1]
+    cells[np.uint64(plane), np.uint64(row), 0] += whole + (fraction >> FRACTION_BITS)
+    cells[np.uint64(plane), np.uint64(row), 1] = fraction & _FRACTION_MASK
 
 
 @kernel
@@ -91,35 +91,52 @@ def _add(
     weights: Floats,
     sign: int,
 ) -> None:
-    """A missing value counts 1 in its class's second plane."""
+    """A missing value counts 1 in its class's second plane. A group's count is of the first."""
     start = 0
     for message, end in enumerate(ends):
-        first = start if len(rows) == len(values) else 0
+        shift = 0 if len(rows) == len(values) else start
         plane = columns[message] * class_planes
         weight = weights[message] if len(weights) else 1.0
-        own_rows, own_values = rows[first : first + end - start], values[start:end]
-        for at in range(end - start):
-            row, value, target = np.uint64(own_rows[at]), own_values[at], np.uint64(plane)
+        group = group_whole = group_fraction = 0
+        for at in range(start, end):
+            row, value = rows[np.uint64(at - shift)], values[np.uint64(at)]
             if np.isnan(value):
-                value, target = 1.0, np.uint64(plane + class_planes - 1)
+                whole, fraction = _split(weight)
+                _add_to(cells, plane + class_planes - 1, row, sign * whole, sign * fraction)
+                continue
+            if entries[np.uint64(row), PARENT] != group or group_fraction >> 62:
+                _add_to(cells, plane, group, sign * group_whole, sign * group_fraction)
+                group, group_whole, group_fraction = entries[np.uint64(row), PARENT], 0, 0
             whole, fraction = _split(value * weight)
-            _add_to(cells, target, row, sign * whole, sign * fraction)
-            _add_to(cells, target, np.uint64(entries[row, PARENT]), sign * whole, sign * fraction)
+            _add_to(cells, plane, row, sign * whole, sign * fraction)
+            group_whole += whole
+            group_fraction += fraction
+        _add_to(cells, plane, group, sign * group_whole, sign * group_fraction)
         start = end
 
 
 @kernel
 def _sum_weights(log_weights: Floats, rows: Ints, values: Floats, ends: Ints, out: Floats) -> None:
-    """A missing value adds the weights in the second half of its row."""
-    classes = out.shape[1]
-    start = 0
+    """A missing value adds the weights in the second half of its row.
+
+    Four classes at a time, so that their sums stay in registers.
+    """
+    classes, width = out.shape[1], log_weights.shape[1]
+    weights, last, start = log_weights.reshape(-1), classes - 1, 0
     for message, end in enumerate(ends):
-        first = start if len(rows) == len(values) else 0
-        own_rows, own_values = rows[first : first + end - start], values[start:end]
-        for at in range(end - start):
-            row, value, half = np.uint64(own_rows[at]), own_values[at], 0
-            if np.isnan(value):
-                value, half = 1.0, log_weights.shape[1] - classes
-            for column in range(classes):
-                out[message, column] += value * log_weights[row, np.uint64(half + column)]
+        shift = 0 if len(rows) == len(values) else start
+        for a in range(0, classes, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            sum_a, sum_b = out[message, a], out[message, b]
+            sum_c, sum_d = out[message, c], out[message, d]
+            for at in range(start, end):
+                row, value = rows[np.uint64(at - shift)] * width, values[np.uint64(at)]
+                if np.isnan(value):
+                    row, value = row + width - classes, 1.0
+                sum_a += value * weights[np.uint64(row + a)]
+                sum_b += value * weights[np.uint64(row + b)]
+                sum_c += value * weights[np.uint64(row + c)]
+                sum_d += value * weights[np.uint64(row + d)]
+            out[message, a], out[message, b] = sum_a, sum_b
+            out[message, c], out[message, d] = sum_c, sum_d
         start = end

@@ -5,8 +5,7 @@ does not matter, subtracting one leaves no trace, and the variance of 1e9 ± 0.0
 cancellation. Digits may run over between carries.
 """
 
-import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,9 +22,12 @@ _LOW_BITS = 16 * _BITS
 WEIGHT_DIGITS = 7
 SUM_DIGITS = 35
 PRODUCT_DIGITS = 64
+_SCRATCH_DIGITS = 2 * SUM_DIGITS + 2
+_LEAST_POWER = 2 * (FRACTION_BITS + _LOW_BITS) // _BITS
+_POWERS = np.ldexp(1.0, _BITS * np.arange(-_LEAST_POWER, _SCRATCH_DIGITS - _LEAST_POWER))
 
 # A cell of moments: the additions since the last carry, and the sums of w, w·x and w·x².
-LOAD = 0
+_LOAD = 0
 _WEIGHT = 1
 _SUM = _WEIGHT + WEIGHT_DIGITS
 _SQUARE = _SUM + SUM_DIGITS
@@ -33,20 +35,42 @@ MOMENT_DIGITS = _SQUARE + PRODUCT_DIGITS
 _MAX_LOAD = 256
 """An addition raises a digit by less than 2**54, so this many fit in 63 bits."""
 
+_I: Any = np.int64
+"""Wraps constants, since numba compiles a kernel anew for each literal that it is given."""
+
 _Three: TypeAlias = tuple[int, int, int, int]
 """The place of the lowest digit, and three digits."""
 _Four: TypeAlias = tuple[int, int, int, int, int]
+_Sum: TypeAlias = tuple[int, int, int]
+"""Where a carried sum begins in its array, and the bounds of its digits that are not 0."""
+
+
+@kernel
+def _spell(bits: Ints, digits: Ints) -> None:
+    """Write the floats that have these bits as columns of a place and three digits."""
+    for at in range(len(bits)):
+        position = (bits[at] >> 52 & 0x7FF) - 1075 + _LOW_BITS
+        mantissa = bits[at] & 2**52 - 1 | 2**52 if position >= 0 else 0
+        place = np.int64(np.uint32(max(position, 0)) // np.uint32(_BITS))
+        shift, sign = max(position, 0) - place * _BITS, bits[at] >> 63
+        upper = mantissa >> _BITS - shift
+        digits[0, at] = place
+        digits[1, at] = (mantissa << shift & _MASK ^ sign) - sign
+        digits[2, at] = (upper & _MASK ^ sign) - sign
+        digits[3, at] = (upper >> _BITS ^ sign) - sign
 
 
 @inlined
-def _digits(bits: int) -> _Three:
-    """Of the float that has these bits."""
-    position = (bits >> 52 & 0x7FF) - 1075 + _LOW_BITS
-    mantissa = (bits & 2**52 - 1 | 2**52) * (position >= 0)
-    place, shift = divmod(max(position, 0), _BITS)
-    upper, sign = mantissa >> _BITS - shift, bits >> 63 | 1
-    lowest = mantissa << shift & _MASK
-    return place, sign * lowest, sign * (upper & _MASK), sign * (upper >> _BITS)
+def _spelled(digits: Ints, at: int) -> _Three:
+    return digits[0, at], digits[1, at], digits[2, at], digits[3, at]
+
+
+@kernel
+def _longest(ends: Ints) -> int:
+    longest = start = 0
+    for end in ends:
+        longest, start = max(longest, end - start), end
+    return longest
 
 
 @inlined
@@ -60,8 +84,11 @@ def _times(number: _Three, factor: int, factor_place: int) -> _Four:
 
 @inlined
 def _add_number(sums: Ints, origin: int, number: _Four) -> None:
-    for step in range(4):
-        sums[np.uint64(origin + number[0] + step)] += number[1 + step]
+    place, a, b, c, d = number
+    sums[np.uint64(origin + place)] += a
+    sums[np.uint64(origin + place + 1)] += b
+    sums[np.uint64(origin + place + 2)] += c
+    sums[np.uint64(origin + place + 3)] += d
 
 
 @inlined
@@ -88,60 +115,72 @@ def _weight_digit(weight: int, place: int) -> int:
 
 
 @kernel
-def _span(digits: Ints) -> tuple[int, int]:
-    """The bounds of the digits that are not 0."""
-    low, high = 0, len(digits)
-    while high > 0 and digits[high - 1] == 0:
-        high -= 1
-    while low < high and digits[low] == 0:
-        low += 1
-    return low, high
-
-
-@kernel
-def _carry(digits: Ints) -> tuple[int, int]:
-    """Bring each digit into [-2**25, 2**25), the one such form of a sum. Returns their bounds."""
-    low, high = _span(digits)
-    at, carry = low, 0
-    while at < len(digits) and (at < high or carry):
-        carry += digits[at] + _HALF
-        digits[at] = (carry & _MASK) - _HALF
+def _carry(sums: Ints, origin: int, size: int) -> _Sum:
+    """Bring each digit into [-2**25, 2**25), which is the one such form of a sum."""
+    low, high = size, 0
+    for place in range(size):
+        is_used = sums[np.uint64(origin + place)] != 0
+        low, high = min(low, place if is_used else size), max(high, place + 1 if is_used else 0)
+    place, top, carry = low, 0, 0
+    while place < size and (place < high or carry):
+        carry += sums[np.uint64(origin + place)] + _HALF
+        sums[np.uint64(origin + place)] = (carry & _MASK) - _HALF
+        place += 1
+        top = place if carry & _MASK != _HALF else top
         carry >>= _BITS
-        at += 1
-    return low, at
+    return origin, min(low, top), top
 
 
 @kernel
-def _value(digits: Ints, low_bits: int) -> float:
-    low, high = _span(digits)
-    low = max(low, high - 4)
-    value = 0.0
-    for at in range(high - 1, low - 1, -1):
-        value = value * 2.0**_BITS + digits[at]
-    return math.ldexp(value, low * _BITS - low_bits)
+def _value(sums: Ints, carried: _Sum, low_bits: int) -> float:
+    origin, low, high = carried
+    value, low = 0.0, max(low, high - 4)
+    for place in range(high - 1, low - 1, -1):
+        value = value * 2.0**_BITS + sums[np.uint64(origin + place)]
+    return value * _POWERS[low - low_bits // _BITS + _LEAST_POWER]
 
 
 @kernel
-def _covariance(weight: Ints, left: Ints, right: Ints, product: Ints, scratch: Ints) -> float:
-    """(Σw · Σwxy - Σwx · Σwy) / (Σw)², from carried sums. Only the result is rounded."""
-    scratch[:] = 0
-    for one, other, sign in ((weight, product, 1), (left, right, -1)):
-        low, high = _span(one)
-        other_low, other_high = _span(other)
-        for at in range(low, high):
-            for other_at in range(other_low, other_high):
-                scratch[np.uint64(at + other_at)] += sign * one[at] * other[np.uint64(other_at)]
-    _carry(scratch)
-    total = _value(weight, FRACTION_BITS)
-    return _value(scratch, 2 * (FRACTION_BITS + _LOW_BITS)) / total / total
+def _multiply(out: Ints, sums: Ints, one: _Sum, others: Ints, other: _Sum, sign: int) -> None:
+    for place in range(one[1], one[2]):
+        digit = sign * sums[np.uint64(one[0] + place)]
+        for step in range(other[1], other[2]):
+            out[np.uint64(place + step)] += digit * others[np.uint64(other[0] + step)]
 
 
 @kernel
-def _carry_moments(cell: Ints) -> None:
-    cell[LOAD] = 0
-    _carry(cell[_WEIGHT:_SUM])
-    _carry(cell[_SUM:_SQUARE])
-    _carry(cell[_SQUARE:])
+def _covariance(scratch: Ints, total: float) -> float:
+    """From Σw · Σwxy - Σwx · Σwy in `scratch`, which is cleared. Only the result is rounded."""
+    carried = _carry(scratch, _I(0), _I(_SCRATCH_DIGITS))
+    value = _value(scratch, carried, 2 * (FRACTION_BITS + _LOW_BITS))
+    for place in range(carried[1], carried[2]):
+        scratch[np.uint64(place)] = 0
+    return value / total / total
+
+
+@kernel
+def _carry_moments(sums: Ints, cell: int) -> tuple[_Sum, _Sum, _Sum]:
+    return (
+        _carry(sums, cell + _WEIGHT, _I(WEIGHT_DIGITS)),
+        _carry(sums, cell + _SUM, _I(SUM_DIGITS)),
+        _carry(sums, cell + _SQUARE, _I(PRODUCT_DIGITS)),
+    )
+
+
+@kernel
+def _add_row(sums: Ints, plane: int, rows: Ints, digits: Ints, factor: int, place: int) -> int:
+    """Returns the greatest load of the cells."""
+    load = 0
+    for at in range(len(rows)):
+        cell, number = plane + rows[at] * MOMENT_DIGITS, _spelled(digits, at)
+        load = max(load, sums[np.uint64(cell + _LOAD)])
+        sums[np.uint64(cell + _LOAD)] += 1
+        sums[np.uint64(cell + _WEIGHT + place)] += factor
+        if number[3]:
+            weighted = _times(number, factor, place)
+            _add_number(sums, cell + _SUM, weighted)
+            _add_product(sums, cell + _SQUARE, weighted, number)
+    return load
 
 
 @kernel
@@ -150,58 +189,55 @@ def add_moments(
 ) -> None:
     """Plane 0 gets what each weight lacks of 1, so the sum of all planes is unweighted."""
     sums, bits, start = cells.reshape(-1), values.view(np.int64), 0
+    digits = np.empty((4, _longest(ends)), np.int64)
     for message, end in enumerate(ends):
         first = start if len(rows) == len(values) else 0
-        own_rows, own_bits = rows[first : first + end - start], bits[start:end]
+        own_rows = rows[first : first + end - start]
+        _spell(bits[start:end], digits)
         weight = _weight_of(weights, message)
         for plane, amount in ((1 + columns[message], weight), (0, 2**FRACTION_BITS - weight)):
+            origin = plane * cells.shape[1] * MOMENT_DIGITS
             for place in range(3):
                 factor = sign * _weight_digit(amount, place)
-                for at in range(end - start if factor else 0):
-                    cell = (plane * cells.shape[1] + own_rows[at]) * MOMENT_DIGITS
-                    sums[np.uint64(cell + _WEIGHT + place)] += factor
-                    sums[np.uint64(cell + LOAD)] += 1
-                    if own_bits[at]:
-                        number = _digits(own_bits[at])
-                        weighted = _times(number, factor, place)
-                        _add_number(sums, cell + _SUM, weighted)
-                        _add_product(sums, cell + _SQUARE, weighted, number)
-                    if sums[np.uint64(cell + LOAD)] > _MAX_LOAD:
-                        _carry_moments(sums[cell : cell + MOMENT_DIGITS])
-                        sums[cell + LOAD] = 1
+                if factor and _add_row(sums, origin, own_rows, digits, factor, place) > _MAX_LOAD:
+                    for row in own_rows:
+                        _carry_moments(sums, origin + row * MOMENT_DIGITS)
+                        sums[origin + row * MOMENT_DIGITS + _LOAD] = 1
         start = end
 
 
 @kernel
-def read_moments(cells: Ints, rows: Ints, moments: Floats, is_fresh: bool) -> None:
+def _describe(sums: Ints, cell: int, scratch: Ints) -> tuple[float, float, float]:
+    """Carry a cell, and return its weight, mean and variance."""
+    sums[cell + _LOAD] = 0
+    weight, total, square = _carry_moments(sums, cell)
+    amount = _value(sums, weight, _I(FRACTION_BITS))
+    if amount <= 0:
+        return 0.0, 0.0, 0.0
+    _multiply(scratch, sums, weight, sums, square, _I(1))
+    _multiply(scratch, sums, total, sums, total, _I(-1))
+    mean = _value(sums, total, FRACTION_BITS + _LOW_BITS) / amount
+    return amount, mean, max(_covariance(scratch, amount), 0.0)
+
+
+@kernel
+def read_moments(cells: Ints, rows: Ints, out: Floats, is_fresh: bool) -> None:
     """Carry these rows, and write the weight, mean and variance of their cells that have changed.
 
-    `moments[row, 0]` is of all classes together, without weights. `is_fresh` takes all cells.
+    `out[row, 0]` is of all classes together, without weights. `is_fresh` takes all cells.
     """
-    scratch = np.empty(2 * SUM_DIGITS + 2, np.int64)
+    sums, scratch = cells.reshape(-1), np.zeros(_SCRATCH_DIGITS, np.int64)
     pooled = np.empty(MOMENT_DIGITS, np.int64)
     for row in rows:
         pooled[:] = 0
-        for plane in range(moments.shape[1] - 1, -1, -1):
-            cell = cells[plane, row]
-            has_changed = is_fresh or cell[LOAD] != 0
-            if has_changed:
-                _carry_moments(cell)
-            for at in range(MOMENT_DIGITS):
-                pooled[at] += cell[at]
-            if plane == 0:
-                cell = pooled
-                _carry_moments(cell)
-            elif not has_changed:
-                continue
-            weight, total = cell[_WEIGHT:_SUM], cell[_SUM:_SQUARE]
-            amount = _value(weight, FRACTION_BITS)
-            moments[row, plane, 0] = amount
-            moments[row, plane, 1] = moments[row, plane, 2] = 0.0
-            if amount > 0:
-                moments[row, plane, 1] = _value(total, FRACTION_BITS + _LOW_BITS) / amount
-                variance = _covariance(weight, total, total, cell[_SQUARE:], scratch)
-                moments[row, plane, 2] = max(variance, 0.0)
+        for plane in range(out.shape[1]):
+            cell = (plane * cells.shape[1] + row) * MOMENT_DIGITS
+            if is_fresh or sums[cell + _LOAD]:
+                described = _describe(sums, cell, scratch)
+                out[row, plane, 0], out[row, plane, 1], out[row, plane, 2] = described
+            for place in range(MOMENT_DIGITS):
+                pooled[place] += sums[np.uint64(cell + place)]
+        out[row, 0, 0], out[row, 0, 1], out[row, 0, 2] = _describe(pooled, _I(0), scratch)
 
 
 @kernel
@@ -222,64 +258,64 @@ def add_products(
     The rows i ≥ j share `products[i · (i + 1) / 2 + j]`. `loads[i]` counts their additions.
     """
     flat_sums, flat_products = sums.reshape(-1), products.reshape(-1)
-    bits, target_bits, start = values.view(np.int64), targets.view(np.int64), 0
-    found = np.empty((len(sums) + 1, 5), np.int64)
+    room, start = _longest(ends) + 1, 0
+    numbers, own_rows, digits = (
+        np.empty(room),
+        np.zeros(room, np.int64),
+        np.empty((4, room), np.int64),
+    )
     for message, end in enumerate(ends):
         shift = 0 if len(rows) == len(values) else start
-        if end - start >= len(found):
-            found = np.empty((end - start + 1, 5), np.int64)
-        size = 0
-        for at in range(start - 1, end):
-            row, own = (0, target_bits[message]) if at < start else (rows[at - shift], bits[at])
-            if own:
-                found[size, 0] = row
-                found[size, 1], found[size, 2], found[size, 3], found[size, 4] = _digits(own)
-                size += 1
+        numbers[0], size = targets[message], 1
+        for at in range(start, end):
+            numbers[size], own_rows[size] = values[at], rows[at - shift]
+            size += values[at] != 0
+        _spell(numbers[:size].view(np.int64), digits)
         for place in range(3):
             factor = sign * _weight_digit(_weight_of(weights, message), place)
             weight[place] += factor
             for one in range(size if factor else 0):
-                row = found[one, 0]
-                number = (found[one, 1], found[one, 2], found[one, 3], found[one, 4])
-                weighted = _times(number, factor, place)
+                row, weighted = own_rows[one], _times(_spelled(digits, one), factor, place)
                 _add_number(flat_sums, row * SUM_DIGITS, weighted)
                 for other in range(one + 1):
-                    low, high = min(row, found[other, 0]), max(row, found[other, 0])
-                    number = (found[other, 1], found[other, 2], found[other, 3], found[other, 4])
-                    pair = (high * (high + 1) >> 1) + low
-                    _add_product(flat_products, pair * PRODUCT_DIGITS, weighted, number)
+                    low, high = min(row, own_rows[other]), max(row, own_rows[other])
+                    origin = ((high * (high + 1) >> 1) + low) * PRODUCT_DIGITS
+                    _add_product(flat_products, origin, weighted, _spelled(digits, other))
                 loads[row] += 1
-            for row in found[: size if factor else 0, 0]:
+            for row in own_rows[: size if factor else 0]:
                 if loads[row] > _MAX_LOAD:
-                    _carry_row(sums, products, loads, row)
-        _carry(weight)
+                    _carry_row(flat_sums, flat_products, loads, row)
+        _carry(weight, _I(0), _I(WEIGHT_DIGITS))
         start = end
 
 
 @kernel
 def _carry_row(sums: Ints, products: Ints, loads: Ints, row: int) -> None:
     loads[row] = 0
-    _carry(sums[row])
+    _carry(sums, row * SUM_DIGITS, _I(SUM_DIGITS))
     for pair in range(row * (row + 1) >> 1, (row + 1) * (row + 2) >> 1):
-        _carry(products[pair])
+        _carry(products, pair * PRODUCT_DIGITS, _I(PRODUCT_DIGITS))
 
 
 @kernel
 def read_products(
-    weight: Ints, sums: Ints, products: Ints, loads: Ints, rows: Ints
+    weight: Ints, sums: Ints, products: Ints, rows: Ints
 ) -> tuple[float, Floats, Floats]:
     """Carry these rows, and return the weight, and their means and covariances."""
+    sums, products = sums.reshape(-1), products.reshape(-1)
     means, covariances = np.zeros(len(rows)), np.zeros((len(rows), len(rows)))
-    scratch = np.empty(2 * SUM_DIGITS + 2, np.int64)
-    total = _value(weight, FRACTION_BITS)
-    for row in rows:
-        if loads[row]:
-            _carry_row(sums, products, loads, row)
-    for one in range(len(rows) if total > 0 else 0):
-        means[one] = _value(sums[rows[one]], FRACTION_BITS + _LOW_BITS) / total
+    scratch = np.zeros(_SCRATCH_DIGITS, np.int64)
+    carried_weight = _carry(weight, _I(0), _I(WEIGHT_DIGITS))
+    total = _value(weight, carried_weight, _I(FRACTION_BITS))
+    carried = [_carry(sums, row * SUM_DIGITS, _I(SUM_DIGITS)) for row in rows]
+    divisor = total if total > 0 else 1.0
+    for one in range(len(rows)):
+        means[one] = _value(sums, carried[one], FRACTION_BITS + _LOW_BITS) / divisor
         for other in range(one + 1):
             low, high = min(rows[one], rows[other]), max(rows[one], rows[other])
-            product = products[(high * (high + 1) >> 1) + low]
-            covariance = _covariance(weight, sums[low], sums[high], product, scratch)
-            covariances[one, other] = covariances[other, one] = covariance
+            pair = (high * (high + 1) >> 1) + low
+            product = _carry(products, pair * PRODUCT_DIGITS, _I(PRODUCT_DIGITS))
+            _multiply(scratch, weight, carried_weight, products, product, _I(1))
+            _multiply(scratch, sums, carried[one], sums, carried[other], _I(-1))
+            covariances[one, other] = covariances[other, one] = _covariance(scratch, divisor)
     return total, means, covariances

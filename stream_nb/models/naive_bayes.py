@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.compiled import Floats, Ints
+from stream_nb.compiled import Floats, Ints, kernel
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.keyed import NUMBER, TAG, Features
 from stream_nb.models.base import Targets
@@ -23,7 +23,18 @@ def weights_of(targets: Targets) -> Floats:
     """Empty if all are 1. The rest lie on the grid of the fixed-point sums, and none is 0."""
     if targets.weights is None:
         return _UNWEIGHTED
-    return np.ceil(np.array(targets.weights, np.float64) / FRACTION) * FRACTION
+    return _on_grid(np.array(targets.weights, np.float64))
+
+
+@kernel
+def _on_grid(weights: Floats) -> Floats:
+    for at, weight in enumerate(weights):
+        weights[at] = np.ceil(weight / FRACTION) * FRACTION
+    return weights
+
+
+def _whole(batch: Features) -> list[Features]:
+    return [batch]
 
 
 def numbers_apart(batch: Features) -> list[Features]:
@@ -40,7 +51,7 @@ class NaiveBayes:
         classes: Classes,
         priors: Priors,
         *likelihoods: Likelihood,
-        split: Callable[[Features], Sequence[Features]] = lambda batch: (batch,),
+        split: Callable[[Features], Sequence[Features]] = _whole,
     ) -> None:
         self.classes = classes
         self._priors = priors

@@ -66,7 +66,7 @@ class Ridge:
     def state(self) -> dict[str, Any]:
         live = self._index.live_rows()
         rows = np.append(0, live)
-        read_products(self._weight, self._sums, self._products, self._loads, rows)
+        read_products(self._weight, self._sums, self._products, rows)
         high, low = rows[np.array(np.tril_indices(len(rows)))]
         high, low = np.maximum(high, low), np.minimum(high, low)
         return {
@@ -119,7 +119,7 @@ class Ridge:
         """The posterior, the column that each row has in it (or -1), and each column's mean."""
         if self._solved is None or len(self._solved[1]) < self._index.size:
             rows = np.append(self._index.live_rows(), 0)
-            tables = self._weight, self._sums, self._products, self._loads
+            tables = self._weight, self._sums, self._products
             weight, means, covariances = read_products(*tables, rows)
             filling, kept, typical = _filling(self._index.entries[rows[:-1], KEY], means)
             posterior = fit(

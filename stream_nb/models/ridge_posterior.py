@@ -79,7 +79,7 @@ def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -
 
 
 def _equivalent_rows(products: Floats) -> Floats:
-    """A square R with RᵀR = products. Columns are scaled first, so that their units cost nothing."""
+    """A square R with RᵀR = products. Scaling the columns first keeps small ones accurate."""
     scales = np.sqrt(np.maximum(products.diagonal(), 0.0))
     divisors = np.where(scales > 0, scales, 1.0)
     eigenvalues, vectors = np.linalg.eigh(products / divisors / divisors[:, None])

@@ -1,0 +1,1 @@
+"""The models behind other libraries' interfaces. Each module needs the extra of its name."""
