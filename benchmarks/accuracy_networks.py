@@ -41,7 +41,7 @@ def posteriors(folder: Path, samples: int | None) -> Iterator[Figure]:
         yield Figure(f"{method}: largest error", max(errors), "", None if deviations else 1e-6)
         if deviations:
             # Normal errors stay within two 95% of the time, and the largest of 700 within four.
-            within = 100 * np.mean(np.array(deviations) <= 2)
+            within = 100 * sum(deviation <= 2 for deviation in deviations) / len(deviations)
             yield Figure(f"{method}: within two standard errors", within, "%", at_least=93)
             yield Figure(f"{method}: largest", max(deviations), "standard errors", at_most=4)
 

@@ -9,7 +9,7 @@ from stream_nb.bayesnet.layout import HIDDEN, Layout
 from stream_nb.bayesnet.question import Question
 from stream_nb.compiled import Floats, Ints, kernel
 
-MAX_TERMS = 2**30
+MAX_TERMS = 2**27
 
 
 def enumerate_joint(question: Question) -> Floats:
@@ -37,7 +37,7 @@ def _add_terms(
     states = evidence.copy()
     tried = np.zeros(len(kept) + 1, np.int64)
     partial = np.zeros(len(kept) + 1)
-    # A cell is sums * exp(logs), so that a billion small terms lose nothing to rounding in logs.
+    # A cell is sums * exp(logs), so that millions of small terms lose nothing to rounding in logs.
     sums = np.zeros(len(logs))
     depth = 0
     while depth >= 0:

@@ -11,6 +11,8 @@ from stream_nb.compiled import Floats, Ints
 MIN_EFFECTIVE_SAMPLES = 20
 """Below this the standard error is itself a guess."""
 _CHUNK = 2**17
+_SCOUTS = 4096
+_SCOUT_CELLS = 2**21
 
 
 def next_seed(seeds: np.random.PCG64) -> np.uint64:
@@ -48,6 +50,11 @@ def sample_forward(question: Question, count: int, seed: int, *, rejects: bool) 
 
     total, total_squares = sums.sum(), squares.sum()
     effective = float(total**2 / total_squares) if total else 0.0
+    missed = 0.0
+    if total and not rejects:
+        missed = _share_missed(question, peak, total / count, seeds)
+        # So few samples would leave an error as large as that share.
+        effective = min(effective, 0.25 / max(missed**2, 1e-300))
     if effective < MIN_EFFECTIVE_SAMPLES:
         doubt = (
             f"{count:,} samples are worth only {effective:.3g} given this evidence, and an answer "
@@ -59,4 +66,34 @@ def sample_forward(question: Question, count: int, seed: int, *, rejects: bool) 
     # The delta method's variance of a ratio of sums.
     spread = squares * (1 - shares) ** 2 + (total_squares - squares) * shares**2
     errors = with_error_floor(shares, np.sqrt(spread) / total, effective)
-    return Estimate(shares, errors, effective)
+    return Estimate(shares, np.maximum(errors, missed), effective)
+
+
+def _share_missed(
+    question: Question, peak: float, mean_weight: float, seeds: np.random.PCG64
+) -> float:
+    """The posterior probability of states that would outweigh every sample that was drawn.
+
+    A rare cause that explains the evidence well is never drawn, and the weights look healthy.
+    Scouts look for such causes: samples in which about two variables ignore their tables.
+    """
+    layout, tables, hidden = question.layout, question.tables, question.hidden.tolist()
+    if len(hidden) in (0, len(question.kept)):
+        return 0.0
+    flattened, stray = tables.copy(), min(0.5, 2 / len(hidden))
+    for variable in hidden:
+        table = layout.table(flattened, variable)
+        table += stray * (1 / table.shape[-1] - table)
+    count = max(1, min(_SCOUTS, _SCOUT_CELLS // len(layout.sizes)))
+    states, log_weights = draw_states(question._replace(tables=flattened), count, seeds)
+    is_heavier = log_weights > peak + 1e-9
+    if not is_heavier.any():
+        return 0.0
+    states, log_weights = states[is_heavier], log_weights[is_heavier]
+    with np.errstate(divide="ignore"):
+        for variable in hidden:
+            entry = tuple(states[:, layout.members(variable)].T)
+            chance, scouts = (layout.table(each, variable)[entry] for each in (tables, flattened))
+            log_weights += np.log(chance / scouts)
+    log_missed = np.logaddexp.reduce(log_weights) - peak - math.log(count)
+    return math.exp(log_missed - np.logaddexp(log_missed, math.log(mean_weight)))

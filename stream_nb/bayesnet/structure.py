@@ -11,6 +11,7 @@ from stream_nb.compiled import Floats, Ints
 MAX_COLUMNS = 1000
 MAX_VALUES = 100
 """A column with more is an id, a text or a measurement, and its table would never fill."""
+_ROUNDING = 1e-6
 
 
 class Proposal(NamedTuple):
@@ -101,7 +102,7 @@ def _spanning_forest(gains: Floats, fullness: Ints) -> dict[int, int]:
     is_waiting = np.ones(len(gains), bool)
     while is_waiting.any():
         joined = int((best * is_waiting).argmax())
-        if is_waiting[joined] and best[joined] > 0:
+        if is_waiting[joined] and best[joined] > _ROUNDING:
             parents[joined] = int(via[joined])
         else:
             joined = int((fullness * is_waiting).argmax())

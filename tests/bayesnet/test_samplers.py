@@ -77,6 +77,14 @@ def test_too_few_useful_samples_are_no_answer():
         burglary().query("A", {"J": "yes", "M": "yes"}, "rejection", samples=1000)
 
 
+def test_weighting_notices_a_rare_cause_that_it_never_drew():
+    network = Network({"cause": binary([], 1e-9), "sign": binary(["cause"], 0.9, 1e-9)})
+    with pytest.raises(Unreliable, match="use the method 'gibbs'"):
+        network.query("cause", {"sign": "yes"}, "weighting", samples=10_000)
+    answer = network.query("cause", {"sign": "yes"}, "gibbs")
+    assert answer["yes"] == pytest.approx(9 / 19, abs=0.01)
+
+
 @pytest.mark.parametrize("method", ["weighting", "gibbs"])
 def test_a_thousand_observations_do_not_underflow(method):
     signs = {f"s{at}": binary(["cause"], 0.1, 0.9) for at in range(1001)}
