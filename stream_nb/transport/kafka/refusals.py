@@ -6,6 +6,7 @@ from stream_nb.errors import OffsetGone, TransportError, Unavailable
 
 OFFSET_OUT_OF_RANGE = 1
 UNKNOWN_TOPIC = 3
+TIMED_OUT = 7
 MESSAGE_TOO_LARGE = 10
 TOPIC_AUTHORIZATION_FAILED = 29
 UNSUPPORTED_MECHANISM = 33
@@ -38,17 +39,20 @@ _CAUSES = {
     82: "another worker has the same group.instance.id",
     87: "the broker refused a record; a compacted topic takes none without a key",
 }
-_FENCED = dict.fromkeys((22, 25, 27), "the group has given this worker's partitions out again")
-_FENCED |= dict.fromkeys((47, PRODUCER_FENCED), "the broker has timed the transaction out")
+_PASSING = {
+    **dict.fromkeys((22, 25, 27), "the group has given this worker's partitions out again"),
+    **dict.fromkeys((47, PRODUCER_FENCED), "the broker has timed the transaction out"),
+    TIMED_OUT: "no answer in time",
+}
 
 
-def refusal(doing: str, code: int | None, detail: str) -> TransportError:
+def refusal(doing: str, code: int | None, detail: str = "") -> TransportError:
     """`doing` completes "cannot ...". The detail is the client's, for codes without a cause."""
     if code == OFFSET_OUT_OF_RANGE:
         return OffsetGone(f"cannot {doing}: the offset is outside the partition")
     if code in _CAUSES:
         return TransportError(f"cannot {doing}: {_CAUSES[code]}")
-    return Unavailable(f"cannot {doing}: {_FENCED.get(code or 0) or _one_line(detail)}")
+    return Unavailable(f"cannot {doing}: {_PASSING.get(code or 0) or _one_line(detail)}")
 
 
 def unreachable(brokers: Iterable[str], detail: str) -> TransportError:

@@ -21,7 +21,7 @@ _ADDRESS = re.compile(r"(?:\w+://)?(?P<host>\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d
 
 
 def make_client(brokers: Sequence[str], options: KafkaOptions, name: str) -> Client:
-    addresses = [_address(part) for broker in brokers for part in broker.replace(",", " ").split()]
+    addresses = [_address(part) for broker in brokers for part in broker.strip(", ").split(",")]
     if options.client == "kafka-python":
         from stream_nb.transport.kafka.pure.client import PureClient
 
@@ -35,7 +35,7 @@ def make_client(brokers: Sequence[str], options: KafkaOptions, name: str) -> Cli
 
 
 def _address(text: str) -> str:
-    match = _ADDRESS.fullmatch(text)
+    match = _ADDRESS.fullmatch(text.strip())
     if not match or not 0 < int(match["port"] or 9092) < 2**16:
         # Whatever stands before an @ may be a password.
         raise ConfigError(f"brokers: {re.sub('.*@', '...@', text)!r} is not HOST:PORT")

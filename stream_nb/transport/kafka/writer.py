@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from stream_nb.errors import TransportError
+from stream_nb.errors import TransportError, Unavailable
 from stream_nb.records import Outgoing, Position
-from stream_nb.transport.batching import Partition, Partitioner, positions
+from stream_nb.transport.base import TopicInfo
+from stream_nb.transport.batching import Partition, Partitioner, Run, positions
 from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, Producer
 from stream_nb.transport.kafka.cluster import Cluster
 
-_COUNTS_SECONDS = 30.0
+_RECOUNT_SECONDS = 30.0
 
 
 class KafkaWriter:
@@ -26,20 +27,20 @@ class KafkaWriter:
         self._timeout = timeout
         self._producer: Producer | None = None
         self._partitioner = Partitioner(self._partition_count)
-        self._counts: dict[str, int] = {}
-        self._counted_at = 0.0
+        self._topics: dict[str, TopicInfo] = {}
+        self._recount_at: dict[str, float] = {}
 
     def write(self, records: Sequence[Outgoing]) -> list[Position]:
         if not records:
             return []
-        runs = self._partitioner.split(records)
+        runs = self._split(records)
         with self._transaction() as producer:
             return positions(runs, producer.write(runs))
 
     def commit(
         self, records: Sequence[Outgoing], offsets: Mapping[Partition, Commit], proof: object
     ) -> None:
-        runs = self._partitioner.split(records)
+        runs = self._split(records)
         with self._transaction() as producer:
             producer.commit(runs, offsets, proof)
 
@@ -60,16 +61,27 @@ class KafkaWriter:
             yield producer
         except BaseException:
             self.close()
-            self._counts = {}
+            self._recount_at = {}
             # An open transaction holds readers back, so end it now if the broker answers at all.
             if time.monotonic() - started < REQUEST_SECONDS:
                 with suppress(TransportError):
                     self.open()
             raise
 
+    def _split(self, records: Sequence[Outgoing]) -> list[Run]:
+        try:
+            return self._partitioner.split(records)
+        except Unavailable:
+            raise
+        except TransportError:
+            self._recount_at = {}  # The topic may have got more partitions since they were counted.
+            return self._partitioner.split(records)
+
     def _partition_count(self, topic: str) -> int:
-        if time.monotonic() - self._counted_at > _COUNTS_SECONDS:
-            self._counts, self._counted_at = {}, time.monotonic()
-        if topic not in self._counts:
-            self._counts[topic] = self._cluster.require(topic).partitions
-        return self._counts[topic]
+        if time.monotonic() > self._recount_at.get(topic, 0):
+            info = self._cluster.require(topic)
+            if self._topics.get(topic, info) != info:
+                self.close()  # The producer still has the old partitions in mind.
+            self._topics[topic] = info
+            self._recount_at[topic] = time.monotonic() + _RECOUNT_SECONDS
+        return self._topics[topic].partitions

@@ -20,6 +20,7 @@ from stream_nb.transport.base import TopicInfo, TopicSpec
 from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, Edge, topic_id_text
 from stream_nb.transport.kafka.confluent.errors import Trouble, configuring, explained
 from stream_nb.transport.kafka.refusals import (
+    TIMED_OUT,
     TOPIC_EXISTS,
     UNKNOWN_TOPIC,
     UNSTABLE_OFFSETS,
@@ -101,7 +102,7 @@ class ConfluentAdmin:
             self._admin.poll(0)
             self._trouble.raise_if_final()
             if time.monotonic() > deadline:
-                raise self._trouble.cause or refusal(doing, None, "no answer in time")
+                raise self._trouble.cause or refusal(doing, TIMED_OUT)
         with explained(doing):
             try:
                 return future.result()

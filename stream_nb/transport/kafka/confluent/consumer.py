@@ -1,5 +1,6 @@
 """Reading and group membership through confluent-kafka."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -70,10 +71,12 @@ class ConfluentConsumer:
 
 
 def _headers(message: Any) -> Headers:
+    # For a name that is not UTF-8 the client returns a broken list and leaves the error pending.
+    # A direct call would let that error surface somewhere else.
     try:
-        return message.headers() or ()
+        return operator.call(message.headers) or ()
     except (UnicodeError, SystemError):
-        return ()  # The client cannot return a name that is not UTF-8.
+        return ()
 
 
 class ConfluentSeat:

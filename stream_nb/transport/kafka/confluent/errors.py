@@ -11,6 +11,7 @@ from stream_nb.transport.kafka import refusals
 _AS_BROKER_CODE = {
     KafkaError._AUTO_OFFSET_RESET: refusals.OFFSET_OUT_OF_RANGE,
     KafkaError._LOG_TRUNCATION: refusals.OFFSET_OUT_OF_RANGE,
+    KafkaError._TIMED_OUT: refusals.TIMED_OUT,
     KafkaError._FENCED: refusals.PRODUCER_FENCED,
 }
 _CONNECTION = (KafkaError._TRANSPORT, KafkaError._RESOLVE, KafkaError._SSL, KafkaError._BAD_MSG)

@@ -13,7 +13,7 @@ from kafka.net.selector import NetworkSelector
 
 from stream_nb.errors import ConfigError, TransportError, Unavailable
 from stream_nb.transport.kafka.client import CONNECT_SECONDS
-from stream_nb.transport.kafka.refusals import OFFSET_OUT_OF_RANGE, refusal, unreachable
+from stream_nb.transport.kafka.refusals import OFFSET_OUT_OF_RANGE, TIMED_OUT, refusal, unreachable
 
 _READ_BYTES = 2**18
 
@@ -35,7 +35,7 @@ def explained(doing: str) -> Iterator[None]:
     except errors.KafkaConfigurationError as error:
         raise ConfigError(f"kafka.extra: {error.args[0]}") from None
     except errors.KafkaTimeoutError:
-        raise refusal(doing, None, "no answer in time") from None
+        raise refusal(doing, TIMED_OUT) from None
     except errors.KafkaError as error:
         raise refusal(doing, error_code(error), str(error)) from None
 

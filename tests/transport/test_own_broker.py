@@ -1,0 +1,174 @@
+"""Security and outages, on a broker that no other test uses."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.admin import ACLResourcePatternType as Match
+
+from stream_nb.errors import ConfigError, TransportError, Unavailable
+from stream_nb.transport.kafka.pure.producer import PureProducer
+from tests.support.kafka_fixtures import own_cluster
+from tests.support.kafka_security import ADMIN, PASSWORD, RESTRICTED
+from tests.support.programs import require
+from tests.transport.rig import CLIENTS, Rig, copies, next_batch, numbered, relay
+
+pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("own-broker")]
+both_clients = pytest.mark.parametrize("client", CLIENTS)
+
+TLS = {"security_protocol": "SSL", "ca_file": "ca.pem"}
+MUTUAL = TLS | {"cert_file": "client.pem", "key_file": "client.key"}
+LOCKED = MUTUAL | {"key_file": "client-locked.key", "key_password_file": "password"}
+SASL = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "PLAIN", "sasl_user": ADMIN}
+PLAIN = SASL | {"sasl_password": PASSWORD}
+SCRAM = TLS | SASL | {"security_protocol": "SASL_SSL", "sasl_password_file": "password"}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    require("openssl")
+    with own_cluster(secured=True) as started:
+        (started.folder / "password").write_text(f"{PASSWORD}\r\n")
+        yield started
+
+
+@pytest.fixture
+def connect(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(cluster.folder)
+    return lambda client, listener="PLAINTEXT", **options: Rig(
+        client, cluster.address(listener), tmp_path, **options
+    )
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("listener", "options"),
+    [
+        ("TLS", TLS),
+        ("MTLS", LOCKED),
+        ("SASL", PLAIN),
+        ("SASLTLS", SCRAM | {"sasl_mechanism": "SCRAM-SHA-256"}),
+        ("SASLTLS", SCRAM | {"sasl_mechanism": "SCRAM-SHA-512"}),
+    ],
+)
+def test_a_transaction_passes_each_kind_of_listener(connect, client, listener, options):
+    with connect(client, listener, **options) as rig:
+        topic = rig.topic("a")
+        rig.put(topic, [bytes(900_000)])
+        assert [len(record.value) for record in relay(rig.join(topic), topic, 1)] == [900_000]
+
+
+@both_clients
+@pytest.mark.parametrize(
+    ("listener", "options", "cause"),
+    [
+        ("SASL", SASL | {"sasl_password": "wrong horse"}, "refused the SASL user or password"),
+        ("SASL", PLAIN | {"sasl_mechanism": "SCRAM-SHA-512", "sasl_user": "x"}, "SASL user"),
+        ("PLAINTEXT", PLAIN, "does not use SASL"),
+        ("TLS", TLS | {"ca_file": "other-ca.pem"}, "certificate is not trusted"),
+        ("TLS", {"security_protocol": "SSL"}, "certificate is not trusted"),
+        ("MTLS", TLS, "wants a client certificate"),
+        ("TLS", TLS | {"ca_file": "nothing.pem"}, "ca_file nothing.pem: No such file"),
+        ("MTLS", MUTUAL | {"key_file": "client-locked.key"}, "the key's password"),
+    ],
+)
+def test_wrong_credentials_are_final_and_named(connect, client, listener, options, cause, capfd):
+    with (
+        connect(client, listener, **options) as rig,
+        pytest.raises((TransportError, ConfigError), match=cause) as caught,
+    ):
+        rig.transport.describe(["a"])
+    assert not isinstance(caught.value, Unavailable)
+    assert "horse" not in str(caught.value)
+    assert capfd.readouterr().err == ""
+
+
+def allow(cluster, kind, name, *operations, match=Match.LITERAL):
+    pattern, user = ResourcePattern(kind, name, match), f"User:{RESTRICTED}"
+    acls = [ACL(user, "*", ACLOperation[op], ACLPermissionType.ALLOW, pattern) for op in operations]
+    with KafkaAdminClient(bootstrap_servers=cluster.brokers) as admin:
+        assert not admin.create_acls(acls)["failed"]
+
+
+@both_clients
+def test_each_missing_acl_is_named(cluster, connect, client):
+    with connect(client) as owner:
+        source, output, group = owner.topic("in"), owner.topic("out"), owner.group
+        owner.put(source, [b"mail"])
+
+        def attempt():
+            with connect(client, "SASL", group=group, **PLAIN | {"sasl_user": RESTRICTED}) as rig:
+                rig.transport.topic_config(source)
+                relay(rig.join(source), output, 1)
+                rig.transport.trim(source, 0, 1)
+
+        def refused(cause, *acl, **match):
+            with pytest.raises(TransportError, match=cause) as caught:
+                attempt()
+            assert not isinstance(caught.value, Unavailable)
+            allow(cluster, *acl, **match)
+
+        topic, ids = ResourceType.TOPIC, ResourceType.TRANSACTIONAL_ID
+        refused(f"describe topic {source}: an ACL", topic, source, "DESCRIBE")
+        refused(f"settings of topic {source}: an ACL", topic, source, "DESCRIBE_CONFIGS")
+        refused("Read ACL for the consumer group", ResourceType.GROUP, group, "READ")
+        refused("ACL for transactional ids", ids, f"{group}.", "WRITE", match=Match.PREFIXED)
+        refused(f"read topic {source}: an ACL", topic, source, "READ")
+        allow(cluster, topic, output, "DESCRIBE")
+        refused(f"write to {output}: an ACL", topic, output, "WRITE")
+        refused(f"delete records of topic {source}: an ACL", topic, source, "DELETE")
+        assert owner.values(output) == [b"mail"]
+
+
+def test_a_commit_whose_reply_never_comes_is_neither_lost_nor_doubled(
+    cluster, connect, monkeypatch
+):
+    with connect("kafka-python", transaction_timeout=5, session_timeout=20) as rig:
+        source, output = rig.topic("in"), rig.topic("out")
+        rig.put(source, numbered(4))
+        member = rig.join(source)
+        batch = next_batch(member, 2)
+        await_batch = PureProducer._await_batch
+
+        def then_freeze(*arguments):
+            offsets = await_batch(*arguments)
+            cluster.freeze(0)  # The request to commit will wait in the broker's socket.
+            return offsets
+
+        with monkeypatch.context() as patch, pytest.raises(Unavailable, match="no answer in time"):
+            patch.setattr(PureProducer, "_await_batch", then_freeze)
+            rig.callback(cluster.thaw, 0)
+            member.commit(copies(batch, output))
+        cluster.thaw(0)
+        while relay(member, output, 1)[-1].value != b"3":
+            pass
+        assert rig.values(output) == numbered(4)
+
+
+def test_members_and_readers_resume_after_the_broker_was_killed(cluster, connect):
+    with (
+        connect(CLIENTS[0], transaction_timeout=5) as one,
+        connect(CLIENTS[1], transaction_timeout=5) as other,
+    ):
+        waiting = []
+        for rig in (one, other):
+            source, output = rig.topic("in"), rig.topic("out")
+            rig.put(source, numbered(4))
+            member, reader = rig.join(source), rig.reader(output)
+            relay(member, output, 1, max_records=1)
+            assert len(next_batch(reader)) == 1
+            waiting.append((member, reader, copies(next_batch(member, 1), output), output))
+
+        cluster.kill(0)
+        with ThreadPoolExecutor() as pool:
+            commits = [pool.submit(member.commit, outputs) for member, _, outputs, _ in waiting]
+        cluster.start(0)
+        assert [type(commit.exception()) for commit in commits] == [Unavailable] * 2
+
+        for member, reader, _, output in waiting:
+            relay(member, output, 3)
+            values = []
+            while len(values) < 3:
+                values += [record.value for record in next_batch(reader)]
+            assert values == numbered(3, 1)
