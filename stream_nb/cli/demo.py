@@ -108,16 +108,14 @@ def _show(settings: "Settings", items: "Iterator[Item]", as_json: bool) -> None:
 def _serve(settings: "Settings", items: "Iterator[Item]", rate: float) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    from stream_nb.cli.worker import listening
+    from stream_nb.cli.worker import listening, stopped_by_signals
     from stream_nb.demo.feed import feed
     from stream_nb.worker.service import Worker
 
     worker, stop = Worker(settings), threading.Event()
-    with listening(worker) as addresses, ThreadPoolExecutor(1) as pool:
+    with stopped_by_signals(worker), listening(worker) as addresses, ThreadPoolExecutor(1) as pool:
         host, port = addresses["http"]
         output.write(f"The console is at http://{host}:{port}/ until you press Ctrl-C.\n")
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: worker.stop())
         feeding = pool.submit(feed, settings, items, rate, stop)
         feeding.add_done_callback(lambda done: done.exception() and worker.stop())
         try:

@@ -107,7 +107,8 @@ def command(
             raise InputError(evaluation.first_refusal or "there are no messages to test")
         if refused := evaluation.refusals.total():
             output.note(f"Left out {refused:,} refused. The first is {evaluation.first_refusal}.")
-        scorings.append(Scoring(evaluation, Targets(target_fpr, target_miss)))
+        targets = Targets(target_fpr, target_miss)
+        scorings.append(Scoring(evaluation, targets, settings.model.positive))
     if scorings[0].is_sorted and not method.test:
         output.note("The messages are sorted by label, which skews these figures: use --shuffle.")
     if report:

@@ -9,14 +9,11 @@ from stream_nb.cli import output
 from stream_nb.cli.options import LoadSettings, json_option, with_topic_settings
 from stream_nb.cli.verdicts import VerdictLines
 
-_BACKLOG = 10
-
 
 @click.command("tail")
 @click.option(
     "--from-start", "--from-beginning", is_flag=True, help="Start at the oldest prediction."
 )
-@click.option("--new", "only_new", is_flag=True, help="Show none of the earlier predictions.")
 @click.option("--count", type=click.IntRange(min=1), metavar="N", help="Stop after this many.")
 @click.option(
     "--idle",
@@ -28,24 +25,19 @@ _BACKLOG = 10
 @with_topic_settings
 def command(
     from_start: bool,
-    only_new: bool,
     count: int | None,
     idle: float | None,
     as_json: bool,
     load: LoadSettings,
 ) -> None:
-    """Follow the predictions.
-
-    It starts with the last few of each partition, and goes on until Ctrl-C.
-    """
+    """Follow the predictions until Ctrl-C."""
     from stream_nb.worker.streams import tail
     from stream_nb.worker.topics import connect, require_topics
 
     settings, lines = load(), VerdictLines()
-    backlog = None if from_start else 0 if only_new else _BACKLOG
     with (
         closing(connect(settings)) as transport,
-        closing(tail(transport, settings.topics, backlog)) as batches,
+        closing(tail(transport, settings.topics, from_start)) as batches,
         suppress(KeyboardInterrupt),
     ):
         require_topics(transport, settings.topics.predictions)

@@ -9,7 +9,7 @@ WORDS = {
     "day": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday today tomorrow",
     "document": "invoice contract report statement quote receipt form proposal schedule summary",
     "team": "billing support sales finance security logistics accounts marketing legal payroll",
-    "syllable": "ar bel cor dan el fen gal hol in jun kel lum mar nor ol pra quo ril sol tan ur vel",
+    "syllable": "ar bel cor dan el fen gal hol in jun kel lum mar nor ol pra quo ril sol tan ur",
 }
 # The same slots are filled from either side, which is what a filter has to find out.
 SIDED_WORDS = {

@@ -47,7 +47,8 @@ def _table(section: Section) -> str:
     body = "".join(row("td", cells) for cells in section.rows)
     return (
         f'<section class="{look}"><h3>{escape(section.title)}</h3>'
-        f"<table>{row('th', section.columns)}{body}</table><p>{escape(section.remark)}</p></section>"
+        f"<table>{row('th', section.columns)}{body}</table>"
+        f"<p>{escape(section.remark)}</p></section>"
     )
 
 

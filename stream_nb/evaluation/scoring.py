@@ -19,6 +19,7 @@ from stream_nb.evaluation.results import (
     Targets,
 )
 from stream_nb.evaluation.run import Evaluation, Trace
+from stream_nb.predictions import Judge
 from stream_nb.records import UNSURE
 
 FALSE_POSITIVE_RATES = (0.0001, 0.001, 0.01, 0.05)
@@ -30,7 +31,9 @@ Mask = NDArray[np.bool_]
 class Scoring:
     """The arrays of an evaluation that tested at least one message, and its `result`."""
 
-    def __init__(self, evaluation: Evaluation, targets: Targets | None = None) -> None:
+    def __init__(
+        self, evaluation: Evaluation, targets: Targets | None = None, positive: str | None = None
+    ) -> None:
         classifier, self._trace = evaluation.classifier, evaluation.trace
         self.scores = np.array(self._trace.scores)
         self.is_positive: Mask | None = None
@@ -53,8 +56,9 @@ class Scoring:
         self._labels[[label is None for label in self._trace.labels]] = -1
         self._probabilities = self._trace.probabilities(len(self._names))
         self._is_binary = len(self._names) == 2
-        if classifier.positive is not None:
-            self._score_positive(column[classifier.positive], targets or Targets())
+        named = positive and classes.resolve(positive)
+        if (scored := Judge.of(classes.names, {}, {}, named, 1).positive) >= 0:
+            self._score_positive(scored, targets or Targets())
         self._score_classes()
         self._score_calibration()
 

@@ -16,6 +16,7 @@ _NUMBERS = {
 }
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥]| [^\W\d]{1,4})")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?[eE]\+0\d", re.ASCII)
 _LONGEST_NUMBER = 64
 
 
@@ -50,6 +51,8 @@ def category(cell: str) -> str:
     """One spelling for what spreadsheets and operating systems write in several."""
     if whole := _WHOLE.fullmatch(cell):
         return whole[1]
+    if _EXPONENT.fullmatch(cell) and (value := float(cell)).is_integer():
+        return str(int(value))
     return unicodedata.normalize("NFC", cell)
 
 

@@ -104,6 +104,12 @@ class Column:
             return "text"
         return "text" if self._spaces >= 4 * self.filled else "category"
 
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, if the numbers can be read with only one of the two."""
+        fitting = [mark for mark in ".," if mark not in self._strays]
+        return fitting[0] if len(fitting) == 1 else None
+
     def reader(self, kind: str, decimal: str | None) -> Callable[[str], Any]:
         """What turns a cell into a value, or into `None` if it is missing. Raises `BadCell`."""
         if kind == "number":

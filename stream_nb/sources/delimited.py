@@ -19,6 +19,7 @@ _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 10
 _REMARK = re.compile(r"```\w*|sep=.?")
+_BLANKS = frozenset(["", "-"])
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -89,7 +90,7 @@ class _Reader:
             try:
                 for row in rows:
                     row = list(map(str.strip, row))
-                    if any(row) and not (len(row) <= 2 and self._is_remark(row)):
+                    if not _BLANKS.issuperset(row) and not (len(row) <= 2 and self._is_remark(row)):
                         yield line, row
                     line = rows.line_num + 1
             except csv.Error as error:
@@ -149,7 +150,7 @@ def _top(sample: list[Row], options: ReadOptions) -> tuple[int, bool]:
         if filled[place] >= min(typical, 2) and len(row) >= min(usual, 2)
     ] or [0]
     given = [options.label_column, options.id_column, *options.text_columns]
-    names = {*LABEL_NAMES, *TEXT_NAMES, "id"}
+    names = {*LABEL_NAMES, *TEXT_NAMES, "id", "v1"}
     names |= {cells.loosely(name) for name in given if name and not name.isdigit()}
     if options.header is not False:
         for place in starts:

@@ -1,9 +1,8 @@
 """JSON Lines: the objects that the topics take, or flat objects as the rows of a table."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
-
-import msgspec
 
 from stream_nb.envelope import decode_envelope
 from stream_nb.errors import BadRecord, InputError
@@ -40,7 +39,7 @@ class JsonLines:
         for line, row in self._objects():
             plain = {self._keys[key]: value for key, value in row.items()}
             try:
-                envelope = decode_envelope(msgspec.json.encode(plain))
+                envelope = decode_envelope(json.dumps(plain).encode())
             except BadRecord as refusal:
                 raise InputError(f"{self._file.name}, line {line}: {refusal}") from None
             if envelope.message is None or envelope.forget:
@@ -69,15 +68,19 @@ class JsonLines:
             for number, line in enumerate(lines, 1):
                 if not line.strip() or line.startswith("```"):
                     continue
+                where = f"{self._file.name}, line {number}"
                 try:
-                    yield number, msgspec.json.decode(line, type=dict[str, Any])
-                except (msgspec.DecodeError, RecursionError) as error:
-                    raise InputError(
-                        f"{self._file.name}, line {number}: not one JSON object ({error})"
-                    ) from None
+                    # The standard library's parser, since it takes the NaN that Python writes.
+                    row = json.loads(line)
+                except (ValueError, RecursionError) as error:
+                    cause = getattr(error, "msg", "too long a number, or too deep")
+                    raise InputError(f"{where} is not a whole JSON object: {cause}") from None
+                if not isinstance(row, dict):
+                    raise InputError(f"{where} is not an object: JSON Lines has one on each line")
+                yield number, {key: value for key, value in row.items() if value == value}
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
-    return "" if value is None else msgspec.json.encode(value).decode()
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -9,6 +9,7 @@ from stream_nb.sources.base import ReadOptions
 from stream_nb.sources.columns import LABEL_NAMES, TEXT_NAMES, Column
 
 _TEXT_MODELS = ("mail", "multinomial", "bernoulli", "complement")
+_SPAM = {"ham", "spam"}
 _ONLY_TYPE = {"categorical": "category", "network": "category", "gaussian": "number"}
 
 
@@ -102,6 +103,10 @@ class Roles:
             return next((column for column in named if column.key != "category"), None)
         if named:
             return named[0]
+        if len(free) + len(self.texts) < 2:
+            raise InputError(f"{self._file} needs two columns: labels, and a text or a feature")
+        if spam := next((column for column in candidates if _SPAM & column.values.keys()), None):
+            return spam
         if options.model == "ridge":
             ends = ends[:1]
         else:

@@ -9,6 +9,7 @@ from typing import Any
 from stream_nb.errors import InputError
 from stream_nb.records import MAX_MESSAGE_BYTES, Label, Message
 from stream_nb.sources.base import BATCH_BYTES, Batch, Item, ReadOptions, Source
+from stream_nb.sources.cells import category, is_number
 from stream_nb.sources.columns import BadCell, Column, Row, Table
 from stream_nb.sources.delimited import read_delimited
 from stream_nb.sources.json_lines import JsonLines
@@ -16,6 +17,7 @@ from stream_nb.sources.opened import Opened
 from stream_nb.sources.roles import Roles
 
 _MOST_ROWS = 2048
+_TOTAL_WORDS = frozenset(["Total", "TOTAL", "Total:", "Totals", "Grand Total", "Sum"])
 
 
 def table_source(file: Opened, form: str, options: ReadOptions) -> Source:
@@ -28,6 +30,8 @@ def table_source(file: Opened, form: str, options: ReadOptions) -> Source:
         table = objects.table()
     else:
         table = read_delimited(file, form, options)
+    totals: list[int] = []
+    table = table._replace(rows=partial(_without_totals, table.rows, totals))
     columns = [Column(place, name) for place, name in enumerate(table.names)]
     count = 0
     for lines, block in _blocks(table.rows()):
@@ -47,9 +51,30 @@ def table_source(file: Opened, form: str, options: ReadOptions) -> Source:
     return Source(
         (convert(*block) for block in _blocks(table.rows())),
         file.size,
-        [f"{file.name}: {count:,} rows; {roles}."],
+        [
+            f"{file.name}: {count:,} rows; {roles}.",
+            *(f"Line {n} is left out as a total." for n in totals),
+        ],
         {feature.name: feature.type for feature in roles.features},
     )
+
+
+def _without_totals(rows: Callable[[], Iterator[Row]], left_out: list[int]) -> Iterator[Row]:
+    """A spreadsheet's last row may be the word Total and sums."""
+    last, is_a_value = None, False
+    for row in rows():
+        if last:
+            is_a_value = is_a_value or last[1][0] in _TOTAL_WORDS
+            yield last
+        last = row
+    if last is None:
+        return
+    line, (word, *others) = last
+    sums = list(filter(None, others))
+    if word in _TOTAL_WORDS and not is_a_value and sums and all(map(is_number, sums)):
+        left_out[:] = [line]
+    else:
+        yield last
 
 
 def _check_shape(file: str, table: Table, columns: list[Column], roles: Roles) -> None:
@@ -76,10 +101,13 @@ def _blocks(rows: Iterable[Row]) -> Iterator[tuple[Sequence[int], list[Sequence[
 class _Converter:
     def __init__(self, file: str, roles: Roles, options: ReadOptions, row_size: float) -> None:
         self._file, self._roles, self._label, self._row_size = file, roles, options.label, row_size
-        self._readers = [each.column.reader(each.type, options.decimal) for each in roles.features]
+        # One column's 0,5 says how to read another's 1.003.
+        marks = {each.column.decimal for each in roles.features if each.type == "number"} - {None}
+        decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
+        self._readers = [each.column.reader(each.type, decimal) for each in roles.features]
         if roles.label:
             kind = "number" if options.model == "ridge" else "category"
-            self._read_label = roles.label.reader(kind, options.decimal)
+            self._read_label = roles.label.reader(kind, roles.label.decimal or decimal)
 
     def __call__(self, lines: Sequence[int], block: list[Sequence[str]]) -> Batch:
         roles = self._roles
@@ -88,7 +116,7 @@ class _Converter:
             labels = _values(block[roles.label.place], self._read_label)
         fields = None
         if roles.id:
-            fields = [{"id": cell} if cell else {} for cell in block[roles.id.place]]
+            fields = [{"id": category(cell)} if cell else {} for cell in block[roles.id.place]]
         names = [f"{self._file}:{line}" for line in lines]
         return Batch(self._messages(block), labels, names, fields, int(self._row_size * len(lines)))
 
