@@ -1,4 +1,4 @@
-"""The /v1 operations. `static/openapi.json` describes them."""
+"""The /v1 operations. `openapi.py` describes them."""
 
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -25,9 +25,9 @@ from stream_nb.worker.outputs import prediction_fields
 
 MAX_WAIT_SECONDS = 30
 PENDING = "pending"
-_CLASSIFY_FIELDS = ("id", "tenant", "explain")
-_FORGET_FIELDS = ("id", "tenant", "source", "automatic", "report", "wait")
-_LEARN_FIELDS = ("label", "weight", *_FORGET_FIELDS)
+CLASSIFY_FIELDS = ("id", "tenant", "explain")
+FORGET_FIELDS = ("id", "tenant", "source", "automatic", "report", "wait")
+LEARN_FIELDS = ("label", "weight", *FORGET_FIELDS)
 _LABEL_PATH = re.compile(rb"/v1/labels/(\d{1,9})/(\d{1,18})")
 
 _Fields: TypeAlias = dict[str, Any]
@@ -39,8 +39,8 @@ def routes() -> Routes:
     return {
         b"/v1/model": Route(b"GET", _model),
         b"/v1/classify": Route(b"POST", _classify),
-        b"/v1/learn": Route(b"POST", lambda request: _label(request, _LEARN_FIELDS, {})),
-        b"/v1/forget": Route(b"POST", lambda r: _label(r, _FORGET_FIELDS, {"op": "forget"})),
+        b"/v1/learn": Route(b"POST", lambda request: _label(request, LEARN_FIELDS, {})),
+        b"/v1/forget": Route(b"POST", lambda r: _label(r, FORGET_FIELDS, {"op": "forget"})),
         b"/v1/labels/*": Route(b"GET", _look_up),
     }
 
@@ -51,7 +51,7 @@ async def _model(request: Request) -> Response:
 
 
 def _classify(request: Request) -> Coroutine[Any, Any, Response] | None:
-    gateway, fields = request.gateway, request.parameters(_CLASSIFY_FIELDS)
+    gateway, fields = request.gateway, request.parameters(CLASSIFY_FIELDS)
     if len(request.body) > INLINE_BYTES or is_batch(request):
         return _run(request, fields, lambda envelopes: _predict(gateway, envelopes))
 
@@ -82,21 +82,27 @@ async def _label(request: Request, known: tuple[str, ...], implied: dict[str, st
     async def submit(envelopes: list[Envelope]) -> list[_Fields | BadRecord]:
         for envelope in envelopes:
             envelope.forget |= bool(implied)
-        positions = await gateway.submit(envelopes)
-        deadline = monotonic() + wait
-        return [
-            item if isinstance(item, BadRecord) else await receipt(item, deadline - monotonic())
-            for item in positions
-        ]
+        return await submit_labels(gateway, envelopes, wait)
 
-    async def receipt(position: Position, seconds: float) -> _Fields:
+    return await _run(request, fields, submit)
+
+
+async def submit_labels(
+    gateway: Gateway, envelopes: list[Envelope], wait: float
+) -> list[_Fields | BadRecord]:
+    """Write labels durably, and then wait up to `wait` seconds in all for their outcomes."""
+
+    async def receipt(position: Position) -> _Fields:
+        seconds = deadline - monotonic()
         try:
             results = await gateway.outcome(position, seconds) if seconds > 0 else None
         except Unavailable:
             results = None  # The label is durable, so the client must not send it again.
-        return label_fields(position, results or [])
+        return _label_fields(position, results or [])
 
-    return await _run(request, fields, submit)
+    written = await gateway.submit(envelopes)
+    deadline = monotonic() + wait
+    return [item if isinstance(item, BadRecord) else await receipt(item) for item in written]
 
 
 async def _run(request: Request, fields: dict[str, str], job: _Job) -> Response:
@@ -134,10 +140,10 @@ async def _look_up(request: Request) -> Response:
     results = await gateway.outcome(position, wait)
     if results is None:
         raise HttpError(410, "expired", "the label was handled, but this worker forgot the outcome")
-    return json_response(label_fields(position, results))
+    return json_response(_label_fields(position, results))
 
 
-def label_fields(position: Position, results: Sequence[Outcome | BadRecord]) -> _Fields:
+def _label_fields(position: Position, results: Sequence[Outcome | BadRecord]) -> _Fields:
     """A report has a result for each attached mail. Any other label has one."""
     outcomes = [Outcome.REJECTED if isinstance(r, BadRecord) else r for r in results]
     fields = {

@@ -4,9 +4,10 @@ import ipaddress
 
 from stream_nb.logs import get_logger
 from stream_nb.serving import Connection, FrontEnd, Limits, Listener
-from stream_nb.web import api
+from stream_nb.web import api, files
 from stream_nb.web.access import Access
 from stream_nb.web.connection import HttpConnection
+from stream_nb.web.console import Console
 from stream_nb.web.messages import Audience, HttpError, Request, Route
 from stream_nb.web.probes import Probes
 from stream_nb.worker.service import Worker
@@ -26,13 +27,17 @@ class _Site:
     def __init__(self, worker: Worker) -> None:
         self._settings = worker.settings.http
         self._token = self._settings.read_token()
-        self._routes = {**Probes(worker).routes(), **api.routes()}
+        self._console = Console(worker)
+        parts = Probes(worker).routes(), api.routes(), self._console.routes(), files.routes()
+        self._routes = {path: route for part in parts for path, route in part.items()}
 
     async def run(self, listener: Listener) -> None:
         """Starts before the first connection."""
         is_loopback = ipaddress.ip_address(listener.address.host).is_loopback
         self._access = Access(self._token, is_loopback, self._settings.allowed_hosts)
-        if not self._access.serves_clients:
+        if self._access.serves_clients:
+            await self._console.run()
+        else:
             logger.info("serving only metrics and health until http.token is set")
 
     def connect(self, listener: Listener) -> Connection:
