@@ -1,0 +1,136 @@
+"""Each target takes any bytes, and may raise nothing but the product's own errors."""
+
+import json
+from contextlib import suppress
+from functools import cache
+
+import msgpack
+import xxhash
+import zstandard
+
+from stream_nb import Classifier, checkpoint
+from stream_nb.envelope import decode_envelope, encode_envelope
+from stream_nb.errors import BadRecord, StreamNBError
+from stream_nb.features.reports import attached_mails
+from stream_nb.updates import (
+    Forget,
+    ForgetSource,
+    Found,
+    ImportChunk,
+    Learn,
+    Origin,
+    Pause,
+    Reject,
+    decode_update,
+    encode_update,
+)
+from stream_nb.worker.replica import Replica
+from stream_nb.worker.snapshots import decode_piece
+
+MAILS = [
+    b"From: =?utf-8?q?caf=C3=A9?= <a@example.com>\nSubject: [SPAM] hi\n\nsee http://a.example/x",
+    b'Content-Type: multipart/alternative; boundary="b"\n\n--b\nContent-Type: text/html\n'
+    b"Content-Transfer-Encoding: quoted-printable\n\n<style>.a{display:none}</style><p class=3Da>x"
+    b'</p><a href=3D"http://a.example">fr<!-- -->&#101;e</a>\n--b\nContent-Type: message/rfc822\n\n'
+    b"Content-Transfer-Encoding: base64\n\naGVsbG8=\n--b--\n",
+    "Content-Type: text/plain; charset=utf-8\n\n無料 당첨 ｆｒｅｅ frее สวัสดี नमस्ते".encode(),
+]
+ROW = {"size": 1.5, "links": 2}
+KINDS = {
+    "mail": (MAILS[0], {"bits": 16}),
+    "multinomial": (ROW, {}),
+    "bernoulli": ("some text", {}),
+    "mixed": (ROW | {"host": "a", "subject": "two words"}, {}),
+    "ridge": (ROW, {}),
+}
+_OPENING = len(b"stream-nb model\n") + 8
+
+
+def _trained(kind):
+    message, options = KINDS[kind]
+    classifier = Classifier(kind, **options)
+    classifier.learn_many([message] * 2, ["0", "1"], ids=["a", "b"])
+    return classifier
+
+
+_shared = cache(_trained)
+
+
+def envelope(data):
+    headers, _, value = data.rpartition(b"\xff\xff")
+    name, _, content = headers.partition(b"=")
+    with suppress(BadRecord):
+        decoded = decode_envelope(value, [(name.decode("latin-1"), content)])
+        with suppress(OverflowError):  # JSON has whole numbers that msgpack lacks.
+            encode_envelope(decoded)
+
+
+def envelope_seeds():
+    fields = {"id": 1, "label": "ham", "op": "forget", "weight": 2, "tenant": "t", "report": True}
+    contents = [{"mail": "x"}, {"mail_base64": "eA=="}, {"text": "x"}, {"features": ROW}]
+    contents.append({"ref": {"topic": "t", "partition": 0, "offset": 1}})
+    objects = [fields | content for content in contents]
+    encoded = [json.dumps(item).encode() for item in objects] + list(map(msgpack.packb, objects))
+    return [*encoded, b"weight=2\xff\xff" + MAILS[0]]
+
+
+def update(data):
+    """The first byte picks the kind of model that the update is applied to."""
+    kind = list(KINDS)[(data or b"\0")[0] % len(KINDS)]
+    with suppress(StreamNBError):
+        decoded = decode_update(data[1:], 1)
+        replica = Replica()
+        replica.apply([(0, Found(_shared(kind).spec)), (1, decoded), (2, Forget("a"))])
+
+
+def update_seeds():
+    origin, seeds = Origin("topic", 0, 1), []
+    for number, kind in enumerate(KINDS):
+        featurizer = _shared(kind).featurizer
+        (packed,) = featurizer.pack(featurizer.prepare([KINDS[kind][0]])[0])
+        learn = Learn("1", packed, "a", "tenant", "feed", 1.0, 2.0, True, origin)
+        seeds.append(bytes([number]) + encode_update(learn))
+    others = [Forget("a", origin=origin), Reject("empty", "", origin), ForgetSource("feed", 1.0)]
+    others += [Pause(True), ImportChunk("a", b"x", True), Found(_shared("mail").spec)]
+    return seeds + [b"\0" + encode_update(other) for other in others]
+
+
+def snapshot(data):
+    """Compressed and sealed here, or no mutation would get past zstd and the checksum."""
+    decode_piece(data)
+    sealed = zstandard.compress(data + xxhash.xxh3_128_digest(data), 1)
+    with suppress(StreamNBError):
+        opening = next(checkpoint.encode(None))
+        classifier = Classifier.from_checkpoint(checkpoint.decode([opening, sealed]))
+        classifier.digest()
+        message = KINDS.get(classifier.spec.kind, (ROW,))[0]
+        classifier.classify(message)
+        classifier.learn(message, "1", "a")
+        classifier.forget("b")
+
+
+def snapshot_seeds():
+    stored = [b"".join(checkpoint.encode(_shared(kind).to_checkpoint())) for kind in KINDS]
+    decompress = zstandard.ZstdDecompressor().decompressobj
+    return [decompress().decompress(data[_OPENING:])[:-16] for data in stored]
+
+
+def features(data):
+    for kind in ("mail", "multinomial"):
+        classifier = _shared(kind)
+        for message in (data, data.decode(errors="surrogateescape")):
+            with suppress(BadRecord):
+                classifier.learn(message, "1", "fuzzed")
+                classifier.classify(message, explain=True)
+                assert classifier.forget("fuzzed") == "forgotten"
+    with suppress(BadRecord):
+        for mail in attached_mails(data):
+            _shared("mail").identify(mail)
+
+
+TARGETS = {
+    "envelope": (envelope, envelope_seeds),
+    "update": (update, update_seeds),
+    "snapshot": (snapshot, snapshot_seeds),
+    "features": (features, lambda: MAILS),
+}
