@@ -1,0 +1,22 @@
+"""The front ends that mail servers call: a milter and the spamd protocol."""
+
+from functools import partial
+
+from stream_nb.mta import milter, spamd
+from stream_nb.mta.rating import Rater
+from stream_nb.serving import FrontEnd
+from stream_nb.settings import Settings
+
+
+def front_ends(settings: Settings) -> list[FrontEnd]:
+    """Those that have an address."""
+    positive = [settings.model.positive] if settings.model.positive else []
+    wanted = []
+    for name, section, connection, limits in (
+        (spamd.NAME, settings.spamd, spamd.SpamdConnection, spamd.LIMITS),
+        (milter.NAME, settings.milter, milter.MilterConnection, milter.LIMITS),
+    ):
+        if section.listen:
+            rater = Rater([*section.spam_classes, *positive])
+            wanted.append(FrontEnd(name, section.listen, partial(connection, rater), limits))
+    return wanted

@@ -1,0 +1,60 @@
+"""The headers that carry a verdict, and how they get into a mail. None holds mail text."""
+
+import re
+from typing import TypeAlias
+
+from stream_nb.mta.rating import THRESHOLD, Rating
+
+PREFIX = "X-Stream-NB-"
+
+Fields: TypeAlias = list[tuple[str, str]]
+
+_EMPTY_LINE = re.compile(rb"\n\r?\n")
+# An mbox separator stays first, and a stray folded line must not continue a header of ours.
+_OPENING = re.compile(rb"(?:From (?![ \t]*+:)[^\n]*+\n)?+(?:[ \t][^\n]*+\n)*+")
+_ANY_FIELD = re.compile(rb"\n[!-9;-~]++[ \t]*+:")
+# Some readers take a bare CR for a line break.
+_VERDICT_FIELD = re.compile(
+    rb"[\r\n](?<![\r\n]\r)[Xx]-(?i:spam|stream-nb)-[!-9;-~]*+[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+"
+)
+
+
+def own_fields(rating: Rating) -> Fields:
+    fields = [
+        (f"{PREFIX}Flag", "YES" if rating.is_spam else "NO"),
+        (f"{PREFIX}Verdict", rating.verdict),
+        (f"{PREFIX}Score", f"{rating.score:.2f}"),
+    ]
+    return [*fields, (f"{PREFIX}Reason", rating.reason)] if rating.reason else fields
+
+
+def symbols(rating: Rating) -> str:
+    """What stands where SpamAssassin lists the rules that hit."""
+    names = (rating.verdict, rating.reason) if rating.reason else (rating.verdict,)
+    return ",".join(f"STREAM_NB_{name.upper()}" for name in names)
+
+
+def spamassassin_fields(rating: Rating) -> Fields:
+    """Ham gets no X-Spam-Flag, since filters often test only that it is there."""
+    status = (
+        f"{'Yes' if rating.is_spam else 'No'}, score={rating.points:.1f} "
+        f"required={THRESHOLD} tests={symbols(rating)}"
+    )
+    fields = [("X-Spam-Level", "*" * min(int(rating.points), 50)), ("X-Spam-Status", status)]
+    return [("X-Spam-Flag", "YES"), *fields] if rating.is_spam else fields
+
+
+def stamp(mail: bytes, fields: Fields) -> tuple[bytes, int]:
+    """The mail's head with these fields on top and no other verdicts, and where the rest starts."""
+    opening = _OPENING.match(mail)
+    start = end = opening.end() if opening else 0
+    if not mail.startswith((b"\n", b"\r\n"), start):
+        empty_line = _EMPTY_LINE.search(mail, start)
+        end = empty_line.start() + 1 if empty_line else len(mail)
+    first_break = mail.find(b"\n", start)
+    line_end = "\r\n" if first_break > 0 and mail[first_break - 1] == ord("\r") else "\n"
+    ours = "".join([f"{name}: {value}{line_end}" for name, value in fields]).encode()
+    theirs = b"\n" + mail[start:end]
+    if (start < end and not _ANY_FIELD.search(theirs)) or mail.startswith((b" ", b"\t"), start):
+        ours += line_end.encode()  # Text with no header stays a body.
+    return mail[:start] + ours + _VERDICT_FIELD.sub(b"", theirs)[1:], end
