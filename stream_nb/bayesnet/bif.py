@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from stream_nb.bayesnet.errors import NetworkError
-from stream_nb.bayesnet.variables import OTHER_ROWS, Variable
+from stream_nb.bayesnet.variables import OTHER_ROWS, Variable, named_rows
 
 # Possessive throughout, and an open comment runs to the end: no input makes these backtrack.
 _COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
@@ -40,10 +39,9 @@ def lines(variables: Mapping[str, Variable]) -> Iterator[str]:
     for name, (states, _, _) in variables.items():
         yield f"variable {names(name)} {{"
         yield f"  type discrete [ {len(states)} ] {{ {names(*states)} }};\n}}"
-    for name, (states, parents, table) in variables.items():
+    for name, (_, parents, _) in variables.items():
         yield f"probability ( {names(name)}{f' | {names(*parents)}' if parents else ''} ) {{"
-        combinations = product(*(variables[parent].states for parent in parents))
-        for given, row in zip(combinations, table.reshape(-1, len(states)).tolist(), strict=True):
+        for given, row in named_rows(variables, name):
             yield f"  {f'({names(*given)})' if given else 'table'} {', '.join(map(repr, row))};"
         yield "}"
 

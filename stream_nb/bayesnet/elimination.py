@@ -20,6 +20,8 @@ _CELL_BYTES = 9
 _ANSWER_BYTES = 250
 """A cell of the answer ends as a float, a tuple and an entry in a dictionary."""
 _MAX_ATTEMPTS = 16
+_SEARCH_VARIABLES = 16_000
+"""Over all further attempts, so that a huge network is refused quickly."""
 _PRODUCTS_PER_VARIABLE = 400
 """What an attempt at an order costs, in multiplications of the elimination itself."""
 
@@ -52,10 +54,9 @@ def make_plan(
     columns[list(observed)] = np.arange(len(observed))
     kept = relevant(layout, wanted, columns, has_zero)
     max_cells = memory_limit / _CELL_BYTES
-    best, least_products, least_cells = None, math.inf, math.inf
-    for attempt in range(_MAX_ATTEMPTS):
+    best, least_products = None, math.inf
+    for attempt in range(min(_MAX_ATTEMPTS, 2 + _SEARCH_VARIABLES // (len(kept) + 1))):
         order, cells, products = greedy_order(layout, kept, wanted, columns, attempt, max_cells)
-        least_cells = min(least_cells, cells)
         if cells <= max_cells and products < least_products:
             best, least_products = order, products
         # A better order is worth looking for while the search has cost less than using this one.
@@ -63,9 +64,8 @@ def make_plan(
             break
     if best is None:
         raise QueryTooLarge(
-            f"elimination would need at least {least_cells * _CELL_BYTES / 2**20:,.4g} MiB, and "
-            f"the memory limit is {memory_limit / 2**20:,.4g} MiB: use a sampler (the method "
-            "'weighting' or 'gibbs'), or raise the limit"
+            f"elimination would pass the memory limit of {memory_limit / 2**20:,.4g} MiB: "
+            "use a sampler (the method 'weighting' or 'gibbs'), or raise the limit"
         )
     program, length = write_program(layout, kept, wanted, columns, best)
     return Plan(program, np.zeros(length))

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from stream_nb.bayesnet import bif, toml
 from stream_nb.bayesnet.errors import NetworkError
@@ -17,6 +17,7 @@ from stream_nb.bayesnet.variables import Variable
 
 MAX_FILE_BYTES = 256 * 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
 @contextmanager
@@ -36,12 +37,8 @@ def read(path: str | PathLike[str]) -> Mapping[str, Any]:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise NetworkError(f"the file holds more than {MAX_FILE_BYTES // 2**20} MiB")
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9, language_threshold=1e9
-    ).best()
-    if decoded is None:
-        raise NetworkError("the file is not text: save it as UTF-8")
-    text = io.StringIO(str(decoded), newline=None).read()
+    found = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)
+    text = io.TextIOWrapper(io.BytesIO(data), found["encoding"] or "utf-8").read()
     return toml.parse(text) if _is_toml(path) else bif.parse(text)
 
 

@@ -4,11 +4,10 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import product
 from typing import Any
 
 from stream_nb.bayesnet.errors import NetworkError
-from stream_nb.bayesnet.variables import Variable
+from stream_nb.bayesnet.variables import Variable, named_rows
 
 
 def parse(text: str) -> Mapping[str, Any]:
@@ -22,13 +21,12 @@ def parse(text: str) -> Mapping[str, Any]:
 
 
 def lines(variables: Mapping[str, Variable]) -> Iterator[str]:
-    for name, (states, parents, table) in variables.items():
+    for name, (states, parents, _) in variables.items():
         yield f"[variables.{key(name)}]"
         yield f"states = {array(states)}"
         if parents:
             yield f"parents = {array(parents)}"
-        combinations = product(*(variables[parent].states for parent in parents))
-        for given, row in zip(combinations, table.reshape(-1, len(states)).tolist(), strict=True):
+        for given, row in named_rows(variables, name):
             yield f"{'.'.join(map(key, ('table', *given)))} = {row}"
         yield ""
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,15 @@ def check_size(variables: Mapping[str, Variable]) -> None:
             f"the tables would hold {sum(cells.values()):,} probabilities, and the limit is "
             f"{MAX_CELLS:,}: the largest is that of {max(cells, key=cells.__getitem__)!r}"
         )
+
+
+def named_rows(
+    variables: Mapping[str, Variable], name: str
+) -> Iterator[tuple[tuple[str, ...], list[float]]]:
+    """Each row of a checked table, after the states of the parents that it is for."""
+    states, parents, table = variables[name]
+    combinations = product(*(variables[parent].states for parent in parents))
+    return zip(combinations, table.reshape(-1, len(states)).tolist(), strict=True)
 
 
 class TableReader:

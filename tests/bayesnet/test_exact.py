@@ -116,7 +116,7 @@ def test_a_query_past_the_memory_limit_is_refused_before_it_allocates():
     network = grid(40)
     tracemalloc.start()
     try:
-        with pytest.raises(QueryTooLarge, match="memory limit is 1,024 MiB: use a sampler"):
+        with pytest.raises(QueryTooLarge, match="memory limit of 1,024 MiB: use a sampler"):
             network.query("39,39")
         with pytest.raises(QueryTooLarge, match="joint table of these 40 variables"):
             network.query([f"0,{column}" for column in range(40)])

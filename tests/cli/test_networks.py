@@ -87,7 +87,7 @@ def test_a_refusal_names_its_cause_and_prints_no_result(path, arguments, message
 def test_the_memory_limit_suggests_a_sampler(tmp_path):
     grid(16).save(tmp_path / "grid.bif")
     refused = run("infer", tmp_path / "grid.bif", "15,15", "--memory-limit", 1)
-    assert "memory limit is 1 MiB: use a sampler" in refused.stderr
+    assert "memory limit of 1 MiB: use a sampler" in refused.stderr
 
 
 def test_a_proposed_structure_is_settings_that_learn_what_naive_bayes_cannot(tmp_path):
