@@ -1,0 +1,82 @@
+"""Judges a finished run from the topics' records and the workers' answers alone."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from stream_nb.updates import Forget, Learn, Reject, decode_update
+from stream_nb.worker.replica import Replica
+
+
+@dataclass
+class History:
+    """Inputs are keyed by (topic id, partition, offset)."""
+
+    labelled: dict = field(default_factory=dict)
+    unlabelled: dict = field(default_factory=dict)
+    updates: list = field(default_factory=list)
+    predictions: list = field(default_factory=list)
+    dead_letters: list = field(default_factory=list)
+    lost: set = field(default_factory=set)
+    """Inputs that the scenario deleted before a worker had read them."""
+    read_again: set = field(default_factory=set)
+    """Inputs that were consumed before the scenario reset the group's offsets."""
+
+
+def replay(updates):
+    """One record at a time, which no worker does."""
+    replica = Replica()
+    for record in updates:
+        replica.apply([(record.offset, decode_update(record.value, record.offset))])
+    return replica.describe()
+
+
+def violations(history, replayed, models):
+    """Each broken promise as a sentence. `models` are the workers' /v1/model answers."""
+    letters = Counter(
+        (letter["topic_id"], letter["partition"], letter["offset"])
+        for letter in (json.loads(record.value) for record in history.dead_letters)
+    )
+    predictions = Counter(json.loads(record.value)["id"] for record in history.predictions)
+    updates = [decode_update(record.value, record.offset) for record in history.updates]
+    origins = [u.origin[:3] for u in updates if isinstance(u, Learn | Forget | Reject) and u.origin]
+    written = Counter(origins)
+
+    found = Counter()
+
+    def expect(what, key, count, is_due=True):
+        due = is_due * (0 if key in history.lost else 2 if key in history.read_again else 1)
+        if count != due:
+            found[f"{what} {'lost' if count < due else 'doubled'}"] += 1
+
+    for key, record in history.unlabelled.items():
+        fields = _fields(record)
+        expect("predictions", key, predictions.pop(fields.get("id"), 0), bool(fields))
+        expect("dead letters", key, letters.pop(key, 0), not fields)
+    for key, record in history.labelled.items():
+        expect("updates", key, written.pop(key, 0))
+        expect("dead letters", key, letters.pop(key, 0), not _fields(record))
+    if strays := len(predictions) + len(letters) + len(written):
+        found["outputs with no input"] = strays
+
+    totals = _expected_totals(history, origins)
+    for model in (replayed, *models):
+        if Counter(model["classes"]) != totals:
+            found["models with wrong class totals"] += 1
+        if (model["version"], model["digest"]) != (replayed["version"], replayed["digest"]):
+            found["replicas that differ from the replay"] += 1
+    return [f"{what}: {count}" for what, count in found.items()]
+
+
+def _fields(record):
+    """Empty for the load's bad records."""
+    return json.loads(record.value) or {}
+
+
+def _expected_totals(history, origins):
+    """Each label once, in the log's order, worked out from the inputs without the product."""
+    latest = {}
+    for key in dict.fromkeys(origins):
+        if key in history.labelled and (fields := _fields(history.labelled[key])):
+            latest[fields.get("id", key)] = fields.get("label")
+    return Counter(label for label in latest.values() if label)

@@ -1,0 +1,144 @@
+"""One run: workers under continuous load, to which a scenario does things, and then the check."""
+
+import random
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from kafka import KafkaAdminClient
+
+from stream_nb.errors import Unavailable
+from stream_nb.worker.streams import all_bounds
+from tests.faults.checker import History, replay, violations
+from tests.faults.load import Load, Recorder
+from tests.support.programs import wait_for
+from tests.support.workers import Site
+
+PATIENCE = 180
+FLAGS = {
+    "model.options.bits": 18,
+    "snapshots.every_seconds": 1,
+    "kafka.session_timeout": 3,
+    "kafka.transaction_timeout": 3,
+    "worker.batch_size": 200,
+}
+
+
+class Run:
+    def __init__(self, folder, brokers=None, seed=0, flags=None):
+        self.site = Site(folder, brokers, FLAGS | (flags or {}))
+        self.topics = self.site.topics
+        self.random = random.Random(seed)
+        self.history = History()
+        self.workers = []
+        self.kills = 0
+        self._stack = ExitStack()
+
+    def __enter__(self):
+        self.transport = self._stack.enter_context(self.site.transport())
+        self.recorder = Recorder(self.site, self.history.updates).start()
+        self.load = Load(self.site, self.random.random()).start()
+        self._stack.callback(self.recorder.stop)
+        self._stack.callback(self.load.stop)
+        return self
+
+    def __exit__(self, *failure):
+        return self._stack.__exit__(*failure)
+
+    def start(self, flags=None, **faults):
+        """A new worker, perhaps not ready yet. `faults` are those of `tests.faults.worker`."""
+        variables = {f"FAULT_{name.upper()}": str(value) for name, value in faults.items()}
+        variables["FAULT_RECORDED"] = str(self.recorder.position_file)
+        variables["PYTHONPATH"] = str(Path(__file__).parents[2])
+        command = (sys.executable, "-m", "tests.faults.worker")
+        worker = self.site.process(flags=flags, variables=variables, command=command)
+        self.workers.append(self._stack.enter_context(worker))
+        return worker
+
+    def start_working(self, count=1, **options):
+        workers = [self.start(**options) for _ in range(count)]
+        for worker in workers:
+            worker.wait_until_ready()
+        self.wait_for_progress()
+        return workers
+
+    def kill(self, worker):
+        assert worker.process.poll() is None, worker.log()
+        worker.kill()
+        self.bury(worker, -9)
+
+    def drain(self, *workers):
+        for worker in workers or list(self.workers):
+            worker.process.terminate()
+            self.bury(worker, 0)
+
+    def bury(self, worker, status):
+        assert worker.process.wait(PATIENCE) == status, worker.log()
+        self.workers.remove(worker)
+        self.kills += status == -9
+
+    def wait(self, condition, what):
+        """Fails at once if a worker or the harness has died."""
+
+        def look():
+            self.recorder.check()
+            self.load.check()
+            for worker in self.workers:
+                assert worker.process.poll() is None, worker.log()
+            try:
+                return condition()
+            except Unavailable:
+                return False
+
+        return wait_for(look, what, PATIENCE, 0.1)
+
+    def wait_for_progress(self):
+        before = len(self.history.updates)
+        self.wait(lambda: len(self.history.updates) > before + 10, "new updates")
+
+    def copy_inputs(self):
+        """Before a scenario deletes input, and at the end."""
+        ids = self.transport.describe(self.topics.inputs)
+        copies = self.history.labelled, self.history.unlabelled
+        for topic, copy in zip(self.topics.inputs, copies, strict=True):
+            copy |= {(ids[topic].id, r.partition, r.offset): r for r in self.site.read(topic)}
+
+    def unconsumed(self):
+        """Keys of the copied inputs that the group has yet to commit."""
+        group, keys = self.site.settings.group, set()
+        inputs = self.history.labelled | self.history.unlabelled
+        for topic, info in self.transport.describe(self.topics.inputs).items():
+            done = self.transport.committed(group, topic)
+            keys |= {k for k in inputs if k[0] == info.id and k[2] >= done.get(k[1], 0)}
+        return keys - self.history.lost
+
+    def settle(self):
+        """Stop the load, and wait until the workers have handled all of it."""
+        self.load.stop()
+        # A write that an outage cut short stays open until the broker aborts it.
+        for topic in self.topics.inputs:
+            self.wait(lambda t=topic: self._is_quiet(t), f"the transactions of {topic}")
+        self.copy_inputs()
+        self.wait(lambda: not self.unconsumed(), "the workers to read all input")
+
+    def _is_quiet(self, topic):
+        return all(b.end == b.written for b in all_bounds(self.transport, topic).values())
+
+    def finish(self):
+        """The broken promises."""
+        self.settle()
+        for topic in (self.topics.updates, self.topics.predictions, self.topics.dead_letters):
+            self.wait(lambda t=topic: self._is_quiet(t), f"the transactions of {topic}")
+        end = self.transport.bounds(self.topics.updates, 0).written
+        self.wait(lambda: self.recorder.position >= end, "the copy of the updates")
+        self.history.predictions = self.site.read(self.topics.predictions)
+        self.history.dead_letters = self.site.read(self.topics.dead_letters)
+        replayed = replay(self.history.updates)
+        assert self.workers, "no replica is left to compare"
+        for worker in self.workers:
+            worker.wait_until_ready()
+            self.wait(lambda w=worker: w.model()["version"] >= replayed["version"], "a follower")
+        return violations(self.history, replayed, [worker.model() for worker in self.workers])
+
+    def admin(self):
+        return closing(KafkaAdminClient(bootstrap_servers=list(self.site.settings.brokers)))
