@@ -84,6 +84,12 @@ class Classifier:
         judge = self._judge or self._new_judge()
         return dict(zip(judge.classes or (), judge.cutoffs, strict=True))
 
+    @property
+    def positive(self) -> str | None:
+        """The class whose log-odds the score is, unless that is each message's own label."""
+        judge = self._judge or self._new_judge()
+        return judge.classes[judge.positive] if judge.classes and judge.positive >= 0 else None
+
     def learn(
         self,
         message: Message,
