@@ -103,10 +103,11 @@ def command(
     scorings, said = [], set[str]()
     for settings in each_settings:
         evaluation = _evaluate(settings, reading, paths, method, said)
+        first = evaluation.first_refusal and output.refusal_line(*evaluation.first_refusal)
         if not evaluation.trace.truths:
-            raise InputError(evaluation.first_refusal or "there are no messages to test")
+            raise InputError(first or "there are no messages to test")
         if refused := evaluation.refusals.total():
-            output.note(f"Left out {refused:,} refused. The first is {evaluation.first_refusal}.")
+            output.note(f"Left out {refused:,} refused. The first is {first}.")
         targets = Targets(target_fpr, target_miss)
         scorings.append(Scoring(evaluation, targets, settings.model.positive))
     if scorings[0].is_sorted and not method.test:

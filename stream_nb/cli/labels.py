@@ -8,13 +8,11 @@ import click
 
 from stream_nb.cli import output
 from stream_nb.cli.options import bundle, tenant_option
-from stream_nb.errors import BadRecord, Reason
+from stream_nb.errors import BadRecord
 
 if TYPE_CHECKING:
     from stream_nb.records import Outcome
     from stream_nb.worker.replica import Replica
-
-NO_LABEL = "it has no label: give --label, or a folder, index or table that has labels"
 
 label_option = click.option("--label", metavar="CLASS", help="The label of every message.")
 
@@ -56,7 +54,7 @@ class Tally:
         outcomes: list[str] = []
         for name, answer in zip(names, answers, strict=True):
             if isinstance(answer, BadRecord):
-                self._refusals.add(name, NO_LABEL if answer.reason is Reason.NO_LABEL else answer)
+                self._refusals.add(name, answer)
                 outcomes.append("rejected")
             else:
                 outcomes += answer

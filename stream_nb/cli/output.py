@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from stream_nb.errors import BadRecord, Reason
+
 # Control characters, line breaks, direction overrides, and bytes of a file name that are not text.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
@@ -113,6 +115,11 @@ def progress(
         yield advance
 
 
+def refusal_line(name: str, refusal: BadRecord) -> str:
+    no_label = "it has no label: give --label to learn, or a folder, index or table that has labels"
+    return printable(f"{name}: {no_label if refusal.reason is Reason.NO_LABEL else refusal}")
+
+
 class Refusals:
     """Names the first few messages that were refused, and fails the command at its end."""
 
@@ -122,10 +129,10 @@ class Refusals:
         self.count = 0
         self._named: list[str] = []
 
-    def add(self, name: str, cause: object) -> None:
+    def add(self, name: str, refusal: BadRecord) -> None:
         self.count += 1
         if len(self._named) < self._NAMED:
-            self._named.append(printable(f"{name}: {cause}"))
+            self._named.append(refusal_line(name, refusal))
 
     def fail_if_any(self) -> None:
         if self.count == 1:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli import output
-from stream_nb.cli.labels import NO_LABEL, label_option, with_details
+from stream_nb.cli.labels import label_option, with_details
 from stream_nb.cli.options import LoadSettings, json_option, with_settings
 from stream_nb.cli.reading import PATH_HELP, Reading, require_paths, with_reading
+from stream_nb.errors import BadRecord, Reason
 
 if TYPE_CHECKING:
     from stream_nb.classifier import Classifier
@@ -78,9 +79,10 @@ def command(
             envelopes = batch.envelopes(labelled, **details, explain=explain)
             for name, envelope in zip(batch.plain_names(), envelopes, strict=True):
                 if len(envelope.message or "") > MAX_MESSAGE_BYTES:
-                    refusals.add(name, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
-                elif labelled and envelope.label is None and not envelope.forget:
-                    refusals.add(name, NO_LABEL)
+                    limit = f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB"
+                    refusals.add(name, BadRecord(Reason.TOO_LARGE, limit))
+                elif labelled and envelope.label is None:
+                    refusals.add(name, BadRecord(Reason.NO_LABEL, "the label is missing"))
                 else:
                     # A labelled mail is known by its content, wherever it was read from.
                     envelope.id = envelope.id or (None if labelled else name[-MAX_NAME_LENGTH:])

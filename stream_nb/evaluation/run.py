@@ -55,7 +55,7 @@ class Evaluation:
         self.classifier = classifier
         self.trace = Trace()
         self.refusals: Counter[str] = Counter()
-        self.first_refusal = ""
+        self.first_refusal: tuple[str, BadRecord] | None = None
         self._delay, self._skip = delay, skip
 
     def test_then_train(self, items: Iterable[Item]) -> None:
@@ -94,7 +94,7 @@ class Evaluation:
 
     def _refuse(self, item: Item, refusal: BadRecord) -> None:
         self.refusals[refusal.reason] += 1
-        self.first_refusal = self.first_refusal or f"{item.name}: {refusal}"
+        self.first_refusal = self.first_refusal or (item.name, refusal)
 
 
 _DETAILS = ("id", "tenant", "source", "weight", "automatic")

@@ -114,7 +114,7 @@ def _cutoffs(result: Result) -> Section:
     is_thin = not all(each.is_supported for each in result.cutoffs.values())
     return Section(
         "Suggested cut-offs",
-        ["Verdict", "Cut-off", "Target", "Others called so", "Own called so"],
+        ["Verdict", "Cut-off", "Target", "False alarms", "Caught"],
         rows,
         "* Too few messages to measure a rate this low." if is_thin else "",
     )

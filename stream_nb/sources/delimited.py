@@ -9,15 +9,14 @@ from itertools import islice
 
 from stream_nb.errors import InputError
 from stream_nb.records import MAX_MESSAGE_BYTES
-from stream_nb.sources import cells
 from stream_nb.sources.base import ReadOptions
-from stream_nb.sources.columns import LABEL_NAMES, TEXT_NAMES, Row, Table
+from stream_nb.sources.columns import Row, Table
+from stream_nb.sources.header import find_top
 from stream_nb.sources.opened import Opened
 
 # Of separators that fit equally well, the first is least likely to be part of a text.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_TITLE_ROWS = 10
 _REMARK = re.compile(r"```\w*|sep=.?")
 _BLANKS = frozenset(["", "-"])
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
@@ -48,7 +47,7 @@ def read_delimited(file: Opened, form: str, options: ReadOptions) -> Table:
     sample = list(islice(reader.filled_rows(), _SAMPLE_ROWS))
     if not sample:
         return Table([], lambda: iter(()))
-    top, has_header = _top(sample, options)
+    top, has_header = find_top([row for _, row in sample], options)
     line, first = sample[top]
     reader.after = line if has_header else line - 1
     names = [""] * len(first)
@@ -136,51 +135,3 @@ def _fit(lines: Iterable[str], separator: str) -> float:
             continue
         shares += [count / widths.total() for width, count in widths.items() if width > 1]
     return max(shares)
-
-
-def _top(sample: list[Row], options: ReadOptions) -> tuple[int, bool]:
-    """The row where the table starts, under any titles, and whether it is a header."""
-    rows = [row for _, row in sample]
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = Counter(map(len, rows)).most_common(1)[0][0]
-    typical = sorted(filled)[len(filled) // 2]
-    starts = [
-        place
-        for place, row in enumerate(rows[:_TITLE_ROWS])
-        if filled[place] >= min(typical, 2) and len(row) >= min(usual, 2)
-    ] or [0]
-    given = [options.label_column, options.id_column, *options.text_columns]
-    names = {*LABEL_NAMES, *TEXT_NAMES, "id", "v1"}
-    names |= {cells.loosely(name) for name in given if name and not name.isdigit()}
-    if options.header is not False:
-        for place in starts:
-            if _has_names(rows[place:], names) and (place == starts[0] or _is_header(rows[place:])):
-                return place, True
-    top = next((place for place in starts if len(rows[place]) >= usual), starts[0])
-    return top, _is_header(rows[top:]) if options.header is None else options.header
-
-
-def _has_names(rows: list[list[str]], names: set[str]) -> bool:
-    """A word such as "comment" is a value, not a name, if it comes again under itself."""
-    return any(
-        cells.loosely(cell) in names and cell not in _under(rows, place)
-        for place, cell in enumerate(rows[0])
-    ) and not any(cells.is_number(cell) or cell.count(" ") > 5 for cell in rows[0])
-
-
-def _is_header(rows: list[list[str]]) -> bool:
-    """Each column votes on whether its first cell is unlike the rest."""
-    votes = 0
-    for place, cell in enumerate(rows[0]):
-        under = _under(rows, place)
-        if cells.is_missing(cell):
-            continue
-        if cells.is_number(cell) or cell in under or cell.count(" ") > 2 or cell == "ham":
-            votes -= 1
-        elif len(set(under)) < len(under) or sum(map(cells.is_number, under)) * 2 > len(under):
-            votes += len(set(under)) * 2 <= len(under) + 2 or any(map(cells.is_number, under))
-    return votes > 0
-
-
-def _under(rows: list[list[str]], place: int) -> list[str]:
-    return [row[place] for row in rows[1:] if place < len(row) and row[place]]

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from tests.cli.support import folder_of_mail, run
+
+
+def results(*arguments):
+    return [json.loads(line) for line in run("evaluate", "--json", *arguments).stdout.splitlines()]
+
+
+def test_the_tables_and_the_report_hold_the_figures(corpus, tmp_path):
+    (result,) = results(corpus)
+    shown = run("evaluate", corpus, "--report", tmp_path / "report.html").stdout
+    page = (tmp_path / "report.html").read_text("utf-8")
+    for text in (f"{result['roc_auc']:.5f}", "Confusion matrix", "Calibration", "cut-offs"):
+        assert text in shown
+        assert text in page
+
+
+def test_held_out_messages_are_tested_and_never_learned(corpus, tmp_path):
+    (whole,) = results(corpus)
+    (tested,) = results(corpus, "--test", folder_of_mail(tmp_path, 25, seed=9))
+    assert (tested["messages"], tested["digest"]) == (25, whole["digest"])
+    (split,) = results(corpus, "--holdout", 0.25)
+    assert split["messages"] == 30
+    assert split["digest"] != whole["digest"]
+
+
+def test_models_are_compared_in_one_table(corpus):
+    compared = results(corpus, "--model", "mail,multinomial", "--model", "bernoulli")
+    assert [result["model"] for result in compared] == ["mail", "multinomial", "bernoulli"]
+    shown = run("evaluate", corpus, "--model", "mail,multinomial").stdout
+    assert [line.split()[0] for line in shown.splitlines()[3:5]] == ["mail", "multinomial"]
+
+
+def test_sorted_rows_are_pointed_out_and_can_be_shuffled(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("text,label\n" + "red rose,a\n" * 30 + "green leaf,b\n" * 30)
+    assert "use --shuffle" in run("evaluate", path).stderr
+    assert "use --shuffle" not in run("evaluate", path, "--shuffle").stderr
+    assert results(path, "--shuffle") == results(path, "--shuffle")
+
+
+@pytest.mark.parametrize("positive", ["spam", "HAM"])
+def test_the_positive_class_can_be_chosen(corpus, positive):
+    (result,) = results(corpus, "--positive", positive)
+    assert result["positive"] == positive.lower()
+    assert result["roc_auc"] == pytest.approx(results(corpus)[0]["roc_auc"])
