@@ -13,6 +13,7 @@ from stream_nb.serving.listener import Listener
 SLOWEST_RATE = 32 * 2**10
 """Bytes a second. A client that sends or reads more slowly uses up its `request_seconds`."""
 _LINGER_SECONDS = 5.0
+_LAST_CALL_SECONDS = 0.25
 
 logger = get_logger(__name__)
 
@@ -45,7 +46,7 @@ class Connection(asyncio.Protocol):
         self._state, self._deadline, self._patience = _IDLE, math.inf, 0.0
         self._write_deadline = math.inf
         self._held = 0
-        self._is_paused = self._is_lost = False
+        self._is_paused = self._is_lost = self._has_spoken = False
         self._tasks: set[asyncio.Task[None]] = set()
 
     def received(self, data: bytes) -> None:
@@ -150,6 +151,9 @@ class Connection(asyncio.Protocol):
 
     def check(self, now: float) -> None:
         """Called a few times a second, which is cheaper than a timer for each request."""
+        if self.listener.is_draining and (self._state == _CLOSING or not self._has_spoken):
+            # Browsers open spare connections, which must not hold up the drain.
+            self._deadline = min(self._deadline, now + _LAST_CALL_SECONDS)
         if self.unsent:
             sent = self.unsent - self.transport.get_write_buffer_size()
             self._count_unsent(self.unsent - sent or 1)
@@ -178,6 +182,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._state == _CLOSING:
             return
+        self._has_spoken = True
         if self._state == _READING:
             earned = self._deadline + len(data) / SLOWEST_RATE
             self._deadline = min(earned, monotonic() + self._patience)

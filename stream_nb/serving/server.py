@@ -43,8 +43,9 @@ def serve(
         def run() -> None:
             try:
                 uvloop.run(_run(listeners, stop))
-            finally:
+            except BaseException:
                 worker.stop()  # A worker that nobody can probe must not go on unseen.
+                raise
 
         thread = threading.Thread(target=run, name="serving", daemon=True)
         thread.start()

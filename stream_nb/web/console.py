@@ -80,7 +80,7 @@ class Console:
         return json_response(result)
 
     def _entry(self, request: Request) -> Entry:
-        if entry := self._queue.get(request.path.rpartition(b"/")[2].decode(errors="replace")):
+        if entry := self._queue.open(request.path.rpartition(b"/")[2].decode(errors="replace")):
             return entry
         raise HttpError(404, "not_found", "newer mail has pushed this one out of the queue")
 

@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass
 
 from stream_nb.envelope import Envelope
@@ -13,6 +14,7 @@ from stream_nb.worker.loop import Answered
 INTERFACE = "console"
 MAX_MAIL_BYTES = 4 * 2**20
 MAX_QUEUE_BYTES = 32 * 2**20
+_OPENED = 8
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class ReviewQueue:
         self._lock = threading.Lock()
         self._entries: dict[str, Entry] = {}
         self._bytes = 0
+        self._opened: deque[Entry] = deque(maxlen=_OPENED)
 
     def observe(self, interface: str, answered: Answered) -> None:
         unsure = [pair for pair in answered if pair[1].verdict == UNSURE]
@@ -60,8 +63,13 @@ class ReviewQueue:
         while len(self._entries) > self.size or self._bytes > MAX_QUEUE_BYTES:
             self._bytes -= size_of(self._entries.pop(next(iter(self._entries))).envelope)
 
-    def get(self, key: str) -> Entry | None:
-        return self._entries.get(key)
+    def open(self, key: str) -> Entry | None:
+        """The last few opened are kept: on a busy stream, a mail is pushed out while it is read."""
+        with self._lock:
+            entry = next((entry for entry in self._opened if entry.key == key), None)
+            if entry is None and (entry := self._entries.get(key)):
+                self._opened.append(entry)
+            return entry
 
     def waiting(self) -> list[Entry]:
         """Newest first."""

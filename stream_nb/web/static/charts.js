@@ -14,13 +14,13 @@ function roundUp(value) {
   return unit * [1, 2, 3, 4, 5, 6, 8, 10].find((step) => step * unit >= value * 0.9999);
 }
 
-// Draws the axes, and gives the functions from shares of the plot to pixels.
-function frame(svg, top, format, first, last) {
+// Draws the axes, and gives the functions to pixels. A root of 2 spreads out the small values.
+function frame(svg, top, format, first, last, root = 1) {
   const { width, height } = svg.getBoundingClientRect();
   const x = (share) => LEFT + share * Math.max(0, width - LEFT - 4);
-  const y = (value) => height - BOTTOM - (value / top) * (height - TOP - BOTTOM);
+  const y = (value) => height - BOTTOM - (value / top) ** (1 / root) * (height - TOP - BOTTOM);
   svg.replaceChildren(
-    ...[0, top / 2, top].flatMap((value) => [
+    ...(root === 1 ? [0, top / 2, top] : [0, top / 20, top / 4, top]).flatMap((value) => [
       shape("line", { class: "grid", x1: x(0), x2: x(1), y1: y(value), y2: y(value) }),
       shape("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
     ]),
@@ -95,7 +95,7 @@ export function drawCurve(curve) {
   const svg = byId("curve");
   const top = roundUp(Math.max(0.02, ...points.map((point) => point.error)));
   const format = (share) => `${count(100 * share)}%`;
-  const { x, y } = frame(svg, top, format, "0", `${count(last?.tested ?? 0)} labels`);
+  const { x, y } = frame(svg, top, format, "0", `${count(last?.tested ?? 0)} labels`, 2);
   if (!last) return;
   const line = [{ ...points[0], tested: 0 }, ...points]
     .map((point) => `${x(point.tested / last.tested)},${y(point.error)}`)

@@ -9,12 +9,14 @@ let entries = [];
 let selected = null;
 let shown = null;
 let latest = null;
+let capacity = 0;
 let [drawnList, drawnButtons] = ["", ""];
 const handled = new Set(); // Until the worker stops listing them.
 
 const hint = (key) => key && element("kbd", {}, key.toUpperCase());
 
 export function updateQueue(queue, size) {
+  capacity = size;
   const keys = new Set(queue.map((entry) => entry.key));
   for (const key of handled) if (!keys.has(key)) handled.delete(key);
   entries = queue.filter((entry) => !handled.has(entry.key));
@@ -41,7 +43,7 @@ function row(entry) {
 
 // Only on a change: a node replaced between press and release would swallow the click.
 function draw() {
-  byId("waiting").textContent = entries.length;
+  byId("waiting").textContent = Math.min(entries.length, capacity);
   byId("queue-empty").hidden = entries.length > 0;
   byId("queue-panes").hidden = entries.length === 0;
   const list = byId("queue");
