@@ -1,9 +1,21 @@
-"""The public text and table sets, each split into a part to learn and a part to test."""
+"""The public text and table sets, split to learn and to test, and each kind's peer."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import BayesianRidge
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+
+SKLEARN = {
+    "multinomial": MultinomialNB,
+    "bernoulli": BernoulliNB,
+    "complement": ComplementNB,
+    "categorical": CategoricalNB,
+    "gaussian": GaussianNB,
+    "ridge": BayesianRidge,
+}
+COUNT_KINDS = ("multinomial", "bernoulli", "complement")
 
 
 class Split(NamedTuple):

@@ -10,24 +10,14 @@ from pathlib import Path
 import numpy as np
 from river import feature_extraction, linear_model, naive_bayes
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.linear_model import BayesianRidge
-from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.preprocessing import OrdinalEncoder
 from threadpoolctl import threadpool_limits
 
 from benchmarks import family_data
-from benchmarks.family_data import Split, as_dicts
+from benchmarks.family_data import COUNT_KINDS, SKLEARN, Split, as_dicts
 from benchmarks.timing import Figure, Row, median, side_by_side, time_once
 from stream_nb import Classifier
 
-SKLEARN = {
-    "multinomial": MultinomialNB,
-    "bernoulli": BernoulliNB,
-    "complement": ComplementNB,
-    "categorical": CategoricalNB,
-    "gaussian": GaussianNB,
-    "ridge": BayesianRidge,
-}
 RIVER = {
     "multinomial": naive_bayes.MultinomialNB,
     "bernoulli": naive_bayes.BernoulliNB,
@@ -35,7 +25,6 @@ RIVER = {
     "gaussian": naive_bayes.GaussianNB,
     "ridge": linear_model.BayesianLinearRegression,
 }
-COUNT_KINDS = ("multinomial", "bernoulli", "complement")
 
 
 def _compare(path: str, what: str, count: int, ours, peer: str, theirs, target) -> Row:

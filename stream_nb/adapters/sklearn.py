@@ -36,7 +36,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start anew and learn these rows."""
-        vars(self).pop("classifier_", None)
+        if self.__sklearn_is_fitted__():
+            del self.classifier_
         return self.partial_fit(X, y, sample_weight=sample_weight)  # type: ignore[no-any-return]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -63,6 +64,9 @@ class StreamNBClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     >>> estimator.predict([[4.0]])
     array([1])
     """
+
+    classes_: np.ndarray[Any, Any]
+    _names: dict[Any, str]
 
     def __init__(
         self,
@@ -103,7 +107,7 @@ class StreamNBClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         for label in known.tolist():
             self._names.setdefault(label, str(len(self._names)))
         self.classes_ = known
-        names = np.array([self._names[label] for label in present.tolist()], object)
+        names = np.array([self._names[label] for label in present.tolist()], np.object_)
         return self._learn(X, names[codes], sample_weight)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:

@@ -70,8 +70,8 @@ def concatenate(batches: Sequence[Features]) -> Features:
 
 def named_key(tag: int, name: str, within: int = 0) -> int:
     """The key of a name, within the group that has the key `within`. It never changes."""
-    hashed = xxhash.xxh3_64_intdigest(name.encode(errors="surrogatepass"), within % 2**64)
-    return (hashed - 2**63) & ~TAG | tag
+    hashed: int = xxhash.xxh3_64_intdigest(name.encode(errors="surrogatepass"), within % 2**64)
+    return (hashed - (1 << 63)) & ~TAG | tag
 
 
 _Given = TypeVar("_Given", bound=Hashable)

@@ -84,7 +84,8 @@ class MixedFeaturizer(KeyedFeaturizer):
     def extract(self, messages: Any) -> Features:
         found: list[_Cell] = []
         texts: list[_Text] = []
-        ends, text_rows = [], []
+        text_rows: list[int] = []
+        ends = []
         for number, row in enumerate(self._rows(messages)):
             self._read(row, found, texts)
             ends.append(len(found))

@@ -128,4 +128,4 @@ def _floats(values: np.ndarray[Any, Any]) -> Floats:
     if values.dtype.kind in "cmM":
         raise TypeError("numpy would cast complex numbers and times without complaint")
     # A read-only array would have every kernel compiled a second time.
-    return np.require(values, np.float64, "CW")
+    return np.require(values, np.float64, ("C", "W"))

@@ -57,7 +57,7 @@ def _terms(text: Bytes, hashes: Any, places: Any, tokens: int, keys: Ints, spans
     """Write the keys of a text's words, with repeats, and the span of each if there is room."""
     size, previous, previous_start, previous_stop = 0, np.uint64(0), 0, -1
     for token in range(tokens):
-        place, hashed = np.int64(places[token]), hashes[token]
+        place, hashed = int(np.int64(places[token])), hashes[token]
         start, stop, is_word = place >> 34, place >> 2 & 0xFFFFFFFF, place & 3 != SYMBOL
         keys[np.uint64(size)] = _key(hashed)
         if len(spans):

@@ -35,4 +35,5 @@ class NormalisedComplement(Complement, SummedCounts):
     def _series(self, rows: Ints) -> Floats:
         counts = self.amounts(rows)
         # A running sum adds the classes in one order, however many rows there are.
-        return counts.cumsum(axis=0)[-1:] - counts
+        totals: Floats = counts.cumsum(axis=0)[-1:]
+        return totals - counts

@@ -70,7 +70,7 @@ def _longest(ends: Ints) -> int:
     longest = start = 0
     for end in ends:
         longest, start = max(longest, end - start), end
-    return longest
+    return int(longest)
 
 
 @inlined
@@ -137,7 +137,7 @@ def _value(sums: Ints, carried: _Sum, low_bits: int) -> float:
     value, low = 0.0, max(low, high - 4)
     for place in range(high - 1, low - 1, -1):
         value = value * 2.0**_BITS + sums[np.uint64(origin + place)]
-    return value * _POWERS[low - low_bits // _BITS + _LEAST_POWER]
+    return float(value * _POWERS[low - low_bits // _BITS + _LEAST_POWER])
 
 
 @kernel

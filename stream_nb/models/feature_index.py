@@ -85,13 +85,13 @@ class FeatureIndex:
 
     def live_rows(self) -> Ints:
         """The rows that have mentions, in the order of their keys."""
-        rows = self.entries[: self.size, MENTIONS].nonzero()[0]
-        return rows[self.entries[rows, KEY].argsort()]
+        rows = np.flatnonzero(self.entries[: self.size, MENTIONS])
+        return rows.take(self.entries[rows, KEY].argsort())
 
     def feature_rows(self) -> Ints:
         """The rows of features that have mentions, in no fixed order."""
         used = self.entries[: self.size]
-        return ((used[:, MENTIONS] != 0) & (used[:, PARENT] != UNKNOWN)).nonzero()[0]
+        return np.flatnonzero((used[:, MENTIONS] != 0) & (used[:, PARENT] != UNKNOWN))
 
     def state(self, rows: Ints) -> dict[str, Ints]:
         entries = self.entries

@@ -24,6 +24,7 @@ class Gaussian(Likelihood):
 
     depth = MOMENT_DIGITS
     shared_planes = 1
+    _is_fresh: bool
 
     def __init__(self, var_smoothing: float, max_named: int) -> None:
         self._var_smoothing = var_smoothing

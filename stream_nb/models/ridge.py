@@ -32,6 +32,7 @@ class Ridge:
     """
 
     classes = None
+    _solved: tuple[Posterior, Ints, Floats] | None
 
     def __init__(self, hyperpriors: Hyperpriors, max_features: int) -> None:
         self._hyperpriors = hyperpriors
@@ -60,8 +61,8 @@ class Ridge:
         """Beside a row in which the feature has its mean."""
         posterior, places, means = self._solution()
         columns = places[self._index.find(batch)]
-        deviations = np.nan_to_num(batch.values - means[columns])
-        return np.append(posterior.coefficients, 0.0)[columns] * deviations
+        deviations: Floats = np.nan_to_num(batch.values - means[columns])
+        return deviations * np.append(posterior.coefficients, 0.0).take(columns)
 
     def state(self) -> dict[str, Any]:
         live = self._index.live_rows()
@@ -113,7 +114,7 @@ class Ridge:
         self._products: Ints = np.zeros((_pairs(size), PRODUCT_DIGITS), np.int64)
         self._sums[: len(sums)], self._products[: len(products)] = sums, products
         self._loads: Ints = np.full(size, 2**31)
-        self._solved: tuple[Posterior, Ints, Floats] | None = None
+        self._solved = None
 
     def _solution(self) -> tuple[Posterior, Ints, Floats]:
         """The posterior, the column that each row has in it (or -1), and each column's mean."""

@@ -11,7 +11,6 @@ import numpy as np
 from stream_nb.compiled import Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Hyperpriors(NamedTuple):
@@ -42,7 +41,8 @@ class Posterior(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             means = centred @ self.coefficients + self.centre[-1]
             variances = np.square(centred @ self.spread).sum(axis=1) + self.noise_variance
-        return np.fmax(np.fmin(np.column_stack([means, np.sqrt(variances)]), _LARGEST), -_LARGEST)
+        answers: Floats = np.column_stack([means, np.sqrt(variances)])
+        return np.nan_to_num(answers, copy=False)
 
 
 def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -> Posterior:

@@ -21,6 +21,11 @@ class SummedCounts(Counts):
     learned, until making them again would be cheaper.
     """
 
+    _histograms: list[Counter[float]] | None
+    _changes: int
+    _sums: dict[int, tuple[float, float, int]]
+    """By series: the origin, the sum over the counts that are not 0, and their number."""
+
     @abstractmethod
     def _series(self, rows: Ints) -> Floats:
         """A row for each series, with the counts of these features."""
@@ -62,9 +67,7 @@ class SummedCounts(Counts):
 
     def _forget_derived(self) -> None:
         super()._forget_derived()
-        self._histograms: list[Counter[float]] | None = None
-        self._sums: dict[int, tuple[float, float, int]] = {}
-        self._changes = 0
+        self._histograms, self._sums, self._changes = None, {}, 0
 
 
 def _histogram(counts: Floats) -> Counter[float]:

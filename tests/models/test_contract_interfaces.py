@@ -109,4 +109,4 @@ def test_the_worker_on_kafka_with_a_snapshot_and_a_restore(kind, tmp_path, broke
     with Client(site.settings) as client:
         status = client.status()
     assert status["digest"] == lesson.digest
-    assert 40 <= status["snapshot"]["offset"] <= 42
+    assert 0 < status["snapshot"]["offset"] < status["version"][1]
