@@ -50,7 +50,8 @@ class Listener:
         try:
             self._socket = _bind_path(self._path) if self._path else _bind(parse_address(listen))
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            number = error.errno or 0  # The resolver's are negative.
+            cause = os.strerror(number) if number > 0 else error.strerror or error
             raise ConfigError(f"{front_end.name} cannot listen on {listen}: {cause}") from None
         self.address = (
             Address(listen, 0) if self._path else Address(*self._socket.getsockname()[:2])

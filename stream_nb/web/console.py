@@ -52,7 +52,7 @@ class Console:
                     "kind": classifier.spec.kind,
                     "version": replica.version,
                     "classes": list(classifier.classes.items()),
-                    "positive": getattr(classifier, "positive", "spam"),
+                    "positive": classifier.positive,
                     "cold": classifier.is_cold,
                     "paused": replica.log.paused,
                 }

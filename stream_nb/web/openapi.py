@@ -43,7 +43,7 @@ _FIELDS = {
     "source": _name("Who gave the label."),
     "weight": _of("number", "How much the label counts.", exclusiveMinimum=0, maximum=MAX_WEIGHT),
     "automatic": _of("boolean", "A rule's label, which never overrides a person's."),
-    "report": _of("boolean", "Take the attached mails, and not the mail itself."),
+    "report": _of("boolean", "Take the mails attached to this raw mail, and not the mail itself."),
 }
 _WAIT = _of("number", "Seconds to wait for the outcome.", minimum=0, maximum=api.MAX_WAIT_SECONDS)
 _POSITION = {"topic": _of("string"), "partition": _of("integer"), "offset": _of("integer")}
@@ -158,7 +158,8 @@ def _post(name: str, summary: str, fields: tuple[str, ...], takes: str, gives: s
         "application/json": {"schema": {"oneOf": [_ref(takes), batch]}},
         RAW_MAIL: {"schema": _of("string", contentMediaType=RAW_MAIL)},
     }
-    body = {"content": content, "required": name != "forget"}
+    note = "The query fills in what an object leaves out. With a batch, it may not have an id."
+    body = {"description": note, "content": content, "required": name != "forget"}
     more = {"parameters": _query(fields), "requestBody": body}
     return {"post": _operation(name, summary, answers, 400, 413, 415, **more)}
 
