@@ -1,6 +1,6 @@
 """A batch of messages as sets of hashed features, and its stored form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,12 @@ from stream_nb.errors import BadRecord, Reason
 
 MAX_KEYS = 8192
 """More than a featurizer makes of one message."""
+
+HASH_BITS = 26
+"""A key is a hash of this many bits. The bits above hold the feature's weight in its message."""
+HASH_MASK = 2**HASH_BITS - 1
+FULL_WEIGHT = 16
+"""The stored weight that stands for 1."""
 
 _STORED = np.dtype("<u4")
 
@@ -41,3 +47,12 @@ def unpack(packed: Sequence[bytes]) -> HashedBatch:
     # A bytearray, since numba would compile each kernel a second time for a read-only array.
     keys = np.frombuffer(bytearray().join(packed), _STORED).astype(np.uint32, copy=False)
     return HashedBatch(keys, np.array(bounds, np.int64))
+
+
+def concatenate(batches: Iterable[HashedBatch]) -> HashedBatch:
+    """One batch of them all. Each is copied as it comes, so its spare room can be reused."""
+    keys, bounds = bytearray(), [np.zeros(1, np.int64)]
+    for batch in batches:
+        bounds.append(batch.bounds[1:] + len(keys) // 4)
+        keys += batch.keys.data
+    return HashedBatch(np.frombuffer(keys, np.uint32), np.concatenate(bounds))

@@ -1,67 +1,73 @@
 """Splits UTF-8 text into tokens and hashes them. A token's hash never changes."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.compiled import Bytes, Ints, Keys, inlined, kernel
-from stream_nb.features.tokens_characters import KINDS, LAST_LISTED, LETTER, MARK, SPACE, SYMBOL
+from stream_nb.features.tokens_characters import KINDS, LAST_LISTED, LETTER, MARK, SPACE
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
+# A token's place is `start << START_SHIFT | stop << STOP_SHIFT | kind`, counted in its own text.
+START_SHIFT, STOP_SHIFT, STOP_MASK, KIND_MASK = 34, 2, 2**32 - 1, 3
+DIGITS_MASK = 0xFF
+"""These bits of a hash count the token's ASCII digits, as the multiplier is 1 modulo 256."""
+
 _U = np.uint64
+_MULTIPLIER = _U(257)
 _GOLDEN = _U(0x9E3779B97F4A7C15)
+_NEXT_BYTE = _U(1 << START_SHIFT | 1 << STOP_SHIFT)
 
 
-def _byte_hashes() -> Hashes:
-    """A random number for each byte (SplitMix64), the same for both cases of a letter."""
-    lower_case = np.frombuffer(bytes(range(256)).lower(), np.uint8)
-    state = (lower_case + _U(1)) * _GOLDEN
+def _ascii_table() -> Hashes:
+    """Per byte: what it adds to a hash, all ones if a letter, 1 unless a space, and its kind."""
+    lower_case = np.frombuffer(bytes(range(128)).lower(), np.uint8)
+    state = (lower_case + _U(1)) * _GOLDEN  # SplitMix64
     state = (state ^ state >> _U(30)) * _U(0xBF58476D1CE4E5B9)
     state = (state ^ state >> _U(27)) * _U(0x94D049BB133111EB)
-    hashes: Hashes = state ^ state >> _U(31)
-    return hashes
+    values = state & ~_U(DIGITS_MASK) | np.isin(lower_case, list(b"0123456789"))
+    kinds = KINDS[:128].astype(_U)
+    return np.array([values, -(kinds == LETTER).astype(_U), kinds != SPACE, kinds], _U)
 
 
-BYTE_HASHES = _byte_hashes()
+_ASCII = _ascii_table()
 
 
-class Words(NamedTuple):
-    """The words of several texts, in order and with repeats."""
+class Tokens(NamedTuple):
+    """The words and symbols of several texts, in order."""
 
-    keys: Keys
-    ends: Ints
-    """For each text, the number of words in it and before it."""
-    starts: Ints
-    """For each word, where it begins in the joined texts."""
-    stops: Ints
-
-
-def split_words(texts: Sequence[bytes]) -> Words:
-    """The words of UTF-8 texts, without regard to ASCII case. Punctuation is dropped."""
-    text, bounds = join(texts)
-    return Words(*_split_words(text, bounds, KINDS))
-
-
-def pair_keys(left: Keys, right: Keys) -> Keys:
-    """The key of each word in `left` followed by its counterpart in `right`."""
-    mixed = (left.astype(_U) << _U(32) | right) * _GOLDEN
-    mixed = (mixed ^ mixed >> _U(32)) * _GOLDEN
-    return (mixed >> _U(32)).astype(np.uint32)
+    text: Bytes
+    text_bounds: Ints
+    hashes: Hashes
+    places: Hashes
+    bounds: Ints
+    """Text i has the tokens from `bounds[i]` up to `bounds[i + 1]`."""
 
 
 def join(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
     """One buffer, and the bounds of the texts in it."""
-    bounds = np.zeros(len(texts) + 1, np.int64)
-    np.fromiter(map(len, texts), np.int64, len(texts)).cumsum(out=bounds[1:])
+    bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
     return np.frombuffer(b"".join(texts), np.uint8), bounds
+
+
+def tokenize(texts: Sequence[bytes]) -> Tokens:
+    """Hashes ignore ASCII case. Any bytes are safe."""
+    text, bounds = join(texts)
+    return Tokens(text, bounds, *_tokenize(text, bounds, KINDS))
+
+
+def span(place: int) -> slice:
+    """Where a token is in its own text."""
+    return slice(place >> START_SHIFT, place >> STOP_SHIFT & STOP_MASK)
 
 
 @inlined
 def key_of(hashed: Any) -> Any:
-    """32 well-mixed bits of a 64-bit hash."""
+    """32 well-mixed bits of a hash."""
     return np.uint32((hashed ^ hashed >> _U(32)) * _GOLDEN >> _U(32))
 
 
@@ -69,69 +75,57 @@ def key_of(hashed: Any) -> Any:
 def scan(
     text: Bytes, start: int, stop: int, kinds: Bytes, hashes: Hashes, places: Hashes, room: int
 ) -> int:
-    """Write the hash and place of up to `room` tokens, and return their number.
+    """Write the hash and place of each token in up to `room` bytes, and return their number.
 
-    A place is `start << 34 | stop << 2 | kind`, counted from `start`. Both arrays need one
-    spare element. ASCII takes no branch, since the ends of words cannot be predicted.
+    Both arrays need an element per byte, and a spare one.
     """
-    at, end, limit = _U(start), _U(stop), _U(room)
-    count = hashed = began = _U(0)
-    previous = _U(SPACE)
-    while at < end and count < limit:
-        byte = text[at]
-        kind = _U(kinds[byte])
-        value = BYTE_HASHES[byte]
-        size = _U(1)
-        if byte >= 0x80:
-            size = min(_U(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)), end - at)
-            code = _U(byte) & _U(0x7F) >> size
-            for following in range(at + _U(1), at + size):
-                code = code << _U(6) | _U(text[following] & 0x3F)
-            kind = _U(kinds[min(code, _U(LAST_LISTED))])
-            value = (code + _U(1)) * _GOLDEN
-            value = (value ^ value >> _U(29)) * _GOLDEN
-            if kind == MARK:
-                hashed = hashed * _U(5) + value
-                at += size
-                continue
-        offset = at - _U(start)
-        hashes[count] = hashed
-        places[count] = began | offset << _U(2) | previous
-        # All ones inside a word, and zero where a token begins.
-        goes_on = _U(0) - _U((kind == LETTER) & (previous == LETTER))
-        count += _U(previous != SPACE) & ~goes_on
-        hashed = (hashed & goes_on) * _U(5) + value
-        began = began & goes_on | offset << _U(34) & ~goes_on
-        previous = kind
+    own = text[start : min(stop, start + room)]
+    end = _U(len(own))
+    at = count = hashed = back = in_word = is_token = kind = _U(0)
+    place = _U(0) - _U(1 << START_SHIFT)  # That of a token made of the byte before `at`.
+    while at < end:
+        # Each byte writes the token so far, and its end moves on to the next element. A branch
+        # would be slower, since the ends of words cannot be predicted.
+        while at < end and own[at] < 0x80:
+            byte = own[at]
+            hashes[count], places[count] = hashed, place - back + kind
+            goes_on = in_word & _ASCII[1, byte]
+            count += is_token & ~goes_on
+            hashed = (hashed & goes_on) * _MULTIPLIER + _ASCII[0, byte]
+            back = back + _U(1 << START_SHIFT) & goes_on
+            in_word, is_token, kind = _ASCII[1, byte], _ASCII[2, byte], _ASCII[3, byte]
+            place += _NEXT_BYTE
+            at += _U(1)
+        if at == end:
+            break
+        size = min(_U(1 + (own[at] >= 0xC0) + (own[at] >= 0xE0) + (own[at] >= 0xF0)), end - at)
+        code = _U(own[at]) & _U(0x7F) >> size
+        for following in range(at + _U(1), at + size):
+            code = code << _U(6) | _U(own[following] & 0x3F)
+        new_kind = _U(kinds[min(code, _U(LAST_LISTED))])
+        if new_kind == MARK or (new_kind == LETTER and in_word):
+            back += size << _U(START_SHIFT)
+        else:
+            hashes[count], places[count] = hashed, place - back + kind
+            count += is_token
+            hashed, back, kind = _U(0), size - _U(1) << _U(START_SHIFT), new_kind
+            in_word, is_token = _U(0) - _U(kind == LETTER), _U(kind != SPACE)
+        value = (code + _U(1)) * _GOLDEN
+        hashed = hashed * _MULTIPLIER + ((value ^ value >> _U(29)) * _GOLDEN << _U(8))
+        place += size * _NEXT_BYTE
         at += size
-    if previous != SPACE and count < limit:
-        hashes[count] = hashed
-        places[count] = began | (at - _U(start)) << _U(2) | previous
-        count += _U(1)
-    return int(count)
+    hashes[count], places[count] = hashed, place - back + kind
+    return int(count + is_token)
 
 
 @kernel
-def _split_words(text: Bytes, bounds: Ints, kinds: Bytes) -> tuple[Keys, Ints, Ints, Ints]:
-    longest = 0
+def _tokenize(text: Bytes, text_bounds: Ints, kinds: Bytes) -> tuple[Hashes, Hashes, Ints]:
+    # Room for a token per byte. Pages that are never written cost nothing.
+    hashes, places = np.empty(len(text) + 1, np.uint64), np.empty(len(text) + 1, np.uint64)
+    bounds = np.zeros(len(text_bounds), np.int64)
     for row in range(len(bounds) - 1):
-        longest = max(longest, bounds[row + 1] - bounds[row])
-    hashes = np.empty(longest + 1, np.uint64)
-    places = np.empty(longest + 1, np.uint64)
-    # Pages that are never written cost nothing.
-    keys = np.empty(len(text) + 1, np.uint32)
-    starts = np.empty(len(text) + 1, np.int64)
-    stops = np.empty(len(text) + 1, np.int64)
-    ends = np.empty(len(bounds) - 1, np.int64)
-    count = 0
-    for row in range(len(ends)):
-        for token in range(
-            scan(text, bounds[row], bounds[row + 1], kinds, hashes, places, longest)
-        ):
-            place = np.int64(places[token])
-            keys[count] = key_of(hashes[token])
-            starts[count] = bounds[row] + (place >> 34)
-            stops[count] = bounds[row] + (place >> 2 & 0xFFFFFFFF)
-            count += place & 3 != SYMBOL
-        ends[row] = count
-    return keys[:count], ends, starts[:count], stops[:count]
+        start, stop, found = text_bounds[row], text_bounds[row + 1], bounds[row]
+        if start < stop:
+            found += scan(text, start, stop, kinds, hashes[found:], places[found:], stop - start)
+        bounds[row + 1] = found
+    return hashes[: bounds[-1]], places[: bounds[-1]], bounds

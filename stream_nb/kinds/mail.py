@@ -12,10 +12,11 @@ from stream_nb.models.classes import Classes
 from stream_nb.models.mail import MailModel
 
 MAX_MAIL_CLASSES = 32
+LEAST_DEFAULT_HALF_LIFE = 100_000
 
 _SPELLINGS = {
     "spam": ("1", "true", "yes", "junk"),
-    "ham": ("0", "-1", "false", "no", "not spam", "not_spam", "not-spam", "nonspam", "non-spam"),
+    "ham": ("0", "-1", "false", "no", "inbox", "not spam", "not_spam", "nonspam", "non-spam"),
 }
 
 
@@ -27,6 +28,8 @@ class MailOptions(Options, frozen=True, kw_only=True):
     """More spellings of labels, each with its class."""
     bits: Annotated[int, msgspec.Meta(ge=10, le=26)] = 22
     """The table has 2 ** bits slots."""
+    half_life: Annotated[int, msgspec.Meta(ge=1, lt=2**32)] | None = None
+    """Counts are halved after this many messages. By default 100,000, or a larger undo window."""
 
 
 def _classes(options: MailOptions) -> Classes:
@@ -43,11 +46,14 @@ def _classes(options: MailOptions) -> Classes:
 def build_mail(options: Mapping[str, Any], undo_window: int) -> Parts:
     """An untrained mail filter."""
     checked = read_options("mail", options, MailOptions)
+    half_life = checked.half_life or max(LEAST_DEFAULT_HALF_LIFE, undo_window)
+    if half_life < undo_window:
+        raise ConfigError("half_life must be at least undo_window, or forget would not be exact")
     return Parts(
         featurizer=MailFeaturizer(),
-        model=MailModel(_classes(checked), checked.bits),
+        model=MailModel(_classes(checked), checked.bits, half_life),
         options=checked,
         learner="mail-1",
-        cutoffs={"ham": 0.9, "*": 0.95},
+        cutoffs={"ham": 0.8, "*": 0.96},
         warm_after=20,
     )

@@ -1,100 +1,146 @@
-"""The mail model: plain and error-weighted counts in a table of fixed size."""
+"""The mail model: plain and error-weighted counts in a table of fixed size, halved as they age."""
 
 import struct
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from stream_nb.compiled import Floats, kernel
+from stream_nb.compiled import Bytes, Floats, Ints
 from stream_nb.features.hashed import HashedBatch
+from stream_nb.models import mail_kernels as kernels
 from stream_nb.models.base import Targets
 from stream_nb.models.classes import Classes
-from stream_nb.models.exact_math import exp, ln
+from stream_nb.models.mail_kernels import GENERATION, TENANT_SHIFT, Rule
 
-UNIT = 256
+DEFAULT_RULE = Rule()
 
-
-@kernel
-def _scores(counts, totals, keys, scores):
-    size = max(len(keys), 1)
-    all_classes = totals.sum() + UNIT * len(totals)
-    root = np.sqrt(500 / size)
-    for column in range(len(totals)):
-        share = (totals[column] + UNIT) / all_classes
-        plain = errors = 0.0
-        plain_product = error_product = 1.0
-        for index in range(len(keys)):
-            cell = counts[keys[index] & (len(counts) - 1), column]
-            plain_product *= cell[0] / share + 0.2 * UNIT
-            error_product *= cell[1] + 2.0 * UNIT
-            if index % 16 == 15 or index == len(keys) - 1:
-                plain += ln(plain_product)
-                errors += ln(error_product)
-                plain_product = error_product = 1.0
-        scores[column] = 2 * plain / size + root * np.sqrt(root) / 11 * errors
-
-
-@kernel
-def _predict(counts, totals, keys, bounds):
-    scores = np.empty((len(bounds) - 1, len(totals)))
-    for row in range(len(scores)):
-        _scores(counts, totals, keys[bounds[row] : bounds[row + 1]], scores[row])
-    return scores
-
-
-@kernel
-def _add(counts, totals, keys, column, plain, error):
-    totals[column] += plain
-    for key in keys:
-        counts[key & (len(counts) - 1), column, 0] += plain
-        counts[key & (len(counts) - 1), column, 1] += error
+_RECEIPT = struct.Struct("<4I")
+_NO_TENANTS: Ints = np.empty(0, np.int64)
+_NO_WEIGHTS: Floats = np.empty(0)
+_NO_BITS: Bytes = np.empty(0, np.uint8)
 
 
 class MailModel:
-    def __init__(self, classes: Classes, bits: int) -> None:
+    """A generation lasts `half_life` messages, or less if a count would overflow."""
+
+    def __init__(
+        self, classes: Classes, bits: int, half_life: int, rule: Rule = DEFAULT_RULE
+    ) -> None:
         self.classes = classes
-        self._counts = np.zeros((1 << bits, len(classes), 2), np.uint32)
-        self._totals = np.zeros(len(classes), np.int64)
+        self._half_life = half_life
+        self._rule = np.array(rule)
+        rows = 2**bits + 2 ** (bits - TENANT_SHIFT) + 1
+        self._table = np.zeros((rows, len(classes)), np.uint64)
+        self._generation = 0
+        self._learned = 0  # In this generation, net of those unlearned.
+        # What the last halving took away, so that unlearning its cause can undo it.
+        self._lost_bits = _NO_BITS
+        self._learned_before = 0
 
     def learn(self, batch: HashedBatch, targets: Targets) -> list[bytes]:
-        receipts = []
-        for row, column in enumerate(self.classes.columns(targets.labels)):
-            bounds = batch.bounds[row : row + 2]
-            scores = _predict(self._counts, self._totals, batch.keys, bounds)[0]
-            error = 1 - 1 / sum(exp(score - scores[column]) for score in scores)
-            weight = UNIT * (targets.weights[row] if targets.weights else 1)
-            added = max(round(weight), 1), round(weight * error)
-            _add(self._counts, self._totals, batch.keys[bounds[0] : bounds[1]], column, *added)
-            receipts.append(struct.pack("<II", *added))
-        return receipts
+        columns = np.array(self.classes.columns(targets.labels), np.int64)
+        weights = _NO_WEIGHTS if targets.weights is None else np.array(targets.weights, float)
+        tenants = _tenant_hashes(targets.tenants)
+        receipts = np.empty((len(columns), 4), np.int64)
+        start = 0
+        while start < len(columns):
+            stop = min(len(columns), start + self._half_life - self._learned)
+            counted = kernels.learn(
+                self._table,
+                self._rule,
+                batch.keys,
+                batch.bounds[start : stop + 1],
+                columns[start:],
+                weights[start:],
+                tenants[start:],
+                receipts[start:],
+            )
+            receipts[start : start + counted, GENERATION] = self._generation
+            self._learned += counted
+            start += counted
+            if start < len(columns):
+                self._halve()
+        return [_RECEIPT.pack(*receipt) for receipt in receipts.tolist()]
 
     def unlearn(self, batch: HashedBatch, targets: Targets, receipts: Sequence[bytes]) -> None:
         for row, column in enumerate(self.classes.columns(targets.labels)):
-            plain, error = struct.unpack("<II", receipts[row])
+            receipt = np.array(_RECEIPT.unpack(receipts[row]), np.int64)
+            halvings = self._generation - int(receipt[GENERATION])
             keys = batch.keys[batch.bounds[row] : batch.bounds[row + 1]]
-            _add(self._counts, self._totals, keys, column, -plain, -error)
+            tenant = _tenant_hash(targets.tenants[row]) if targets.tenants else 0
+            kernels.add(self._table, keys, column, tenant, -(receipt >> halvings))
+            if not halvings:
+                self._learned -= 1
+                if not self._learned and len(self._lost_bits):
+                    self._double()
 
     def predict(self, batch: HashedBatch, tenants: Sequence[str] | None) -> Floats:
-        return _predict(self._counts, self._totals, batch.keys, batch.bounds)
+        return kernels.predict(self._table, self._rule, *batch, _tenant_hashes(tenants))
 
     def contributions(self, batch: HashedBatch, tenant: str, column: int) -> Floats:
-        cells = self._counts[batch.keys & (len(self._counts) - 1)] / UNIT
-        size = max(len(cells), 1)
-        shares = (self._totals + UNIT) / (self._totals + UNIT).sum()
-        terms = 2 / size * np.log(cells[..., 0] / shares + 0.2)
-        terms += (500 / size) ** 0.75 / 11 * np.log(cells[..., 1] + 2)
-        return terms[:, column] - np.delete(terms, column, 1).mean(1)
+        """With more than two classes, to the log-odds against the strongest other class."""
+        scaled, scale = kernels.terms(self._table, self._rule, *batch, _tenant_hash(tenant))
+        scaled[0] = 0
+        terms: Floats = np.trunc(scaled).astype(float) * scale
+        scores = terms.sum(axis=1)
+        scores[column] = -np.inf
+        return np.asarray(terms[column] - terms[scores.argmax()])
 
     def state(self) -> dict[str, Any]:
-        return {"counts": self._counts.copy(), "totals": self._totals.copy()}
+        return {
+            "classes": list(self.classes.names),
+            "table": self._table.copy(),
+            "generation": self._generation,
+            "learned": self._learned,
+            "lost_bits": self._lost_bits,  # Replaced, never changed, so it needs no copy.
+            "learned_before": self._learned_before,
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._counts = state["counts"].reshape(self._counts.shape)
-        self._totals = state["totals"].reshape(self._totals.shape)
+        table, lost_bits = np.asarray(state["table"]), np.asarray(state["lost_bits"])
+        clocks = [int(state[name]) for name in ("generation", "learned", "learned_before")]
+        if (
+            tuple(state["classes"]) != self.classes.names
+            or (table.shape, table.dtype) != (self._table.shape, np.uint64)
+            or lost_bits.shape not in ((0,), (-(-table.size // 4),))
+            or lost_bits.dtype != np.uint8
+            or min(clocks) < 0
+            or max(clocks[1:]) > self._half_life
+        ):
+            raise ValueError("the state is not that of this mail model")
+        self._table, self._lost_bits = np.ascontiguousarray(table), lost_bits
+        self._generation, self._learned, self._learned_before = clocks
 
     def digest(self) -> str:
-        digest = xxhash.xxh3_128(self._counts.data)
-        digest.update(self._totals.data)
+        digest = xxhash.xxh3_128(self._table.astype("<u8", copy=False).data)
+        digest.update(struct.pack("<2Q", self._generation, self._learned))
         return digest.hexdigest()
+
+    def _halve(self) -> None:
+        counts = self._table.view(np.uint32)
+        self._lost_bits = np.packbits(counts.astype(np.uint8) & 1)
+        counts >>= 1
+        self._generation += 1
+        self._learned, self._learned_before = 0, self._learned
+
+    def _double(self) -> None:
+        counts = self._table.view(np.uint32)
+        counts <<= 1
+        counts |= np.unpackbits(self._lost_bits, count=counts.size).reshape(counts.shape)
+        self._generation -= 1
+        self._learned, self._learned_before, self._lost_bits = self._learned_before, 0, _NO_BITS
+
+
+@lru_cache(maxsize=4096)
+def _tenant_hash(tenant: str) -> int:
+    """Odd, or 0 for no tenant."""
+    return xxhash.xxh3_64_intdigest(tenant.encode(errors="surrogatepass")) >> 1 | 1 if tenant else 0
+
+
+def _tenant_hashes(tenants: Sequence[str] | None) -> Ints:
+    if tenants is None or not any(tenants):
+        return _NO_TENANTS
+    return np.array([_tenant_hash(tenant) for tenant in tenants], np.int64)

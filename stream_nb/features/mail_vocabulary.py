@@ -1,0 +1,39 @@
+"""The few header names and words that the mail features treat specially."""
+
+from functools import cache
+
+import numpy as np
+
+from stream_nb.features.tokens import Hashes, tokenize
+
+ORDINARY = 0
+SUBJECT = 1
+ORIGIN = 2
+"""Says who sent the mail, so other headers cannot crowd it out."""
+TRACE = 3
+"""Ends in a semicolon and a timestamp."""
+CALENDAR = 4
+"""Tells when the mail was sent, which says nothing of the next one."""
+
+SLOT_BITS = 12
+
+_WORDS = {
+    SUBJECT: "subject",
+    ORIGIN: "from reply-to return-path list-id authentication-results",
+    TRACE: "received x-received",
+    CALENDAR: """date time timestamp expires originalarrivaltime mon tue wed thu fri sat sun
+        jan feb mar apr may jun jul aug sep oct nov dec
+        gmt utc est edt cst cdt mst mdt pst pdt bst ist cet cest""",
+}
+
+
+@cache
+def roles() -> Hashes:
+    """Pairs of hash and role, at each hash's top bits. A name's hash is the sum of its tokens'."""
+    listed = [(word.encode(), role) for role, words in _WORDS.items() for word in words.split()]
+    tokens = tokenize([word for word, _ in listed])
+    hashes = np.add.reduceat(tokens.hashes, tokens.bounds[:-1])
+    table = np.zeros((2**SLOT_BITS, 2), np.uint64)
+    for (_, role), hashed in zip(listed, hashes.tolist(), strict=True):
+        table[hashed >> 64 - SLOT_BITS] = hashed, role
+    return table
