@@ -14,6 +14,7 @@ SLOWEST_RATE = 32 * 2**10
 """Bytes a second. A client that sends or reads more slowly uses up its `request_seconds`."""
 _LINGER_SECONDS = 5.0
 _LAST_CALL_SECONDS = 0.25
+_TURN_BYTES = 64 * 2**10
 
 logger = get_logger(__name__)
 
@@ -190,6 +191,10 @@ class Connection(asyncio.Protocol):
             self.received(data)
         except Exception as error:
             self._fail(error)
+        if len(data) > _TURN_BYTES and self.transport.is_reading():
+            # uvloop would read megabytes more from this client before it looks at the others.
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_soon(lambda: self.pause(self._is_paused))
 
     def eof_received(self) -> bool | None:
         self.has_ended = True
