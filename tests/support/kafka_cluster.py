@@ -99,6 +99,7 @@ class Cluster:
     def freeze(self, node):
         """The node keeps its connections and answers nothing."""
         self.processes[node].send_signal(signal.SIGSTOP)
+        os.waitpid(self.processes[node].pid, os.WUNTRACED)
 
     def thaw(self, node):
         self.processes[node].send_signal(signal.SIGCONT)

@@ -1,6 +1,9 @@
 """Security and outages, on a broker that no other test uses."""
 
+import itertools
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient
@@ -8,10 +11,12 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 from kafka.admin import ACLResourcePatternType as Match
 
 from stream_nb.errors import ConfigError, TransportError, Unavailable
+from stream_nb.records import Outgoing
 from stream_nb.transport.kafka.pure.producer import PureProducer
 from tests.support.kafka_fixtures import own_cluster
 from tests.support.kafka_security import ADMIN, PASSWORD, RESTRICTED
-from tests.support.programs import require
+from tests.support.programs import require, wait_for
+from tests.support.workers import Site
 from tests.transport.rig import CLIENTS, Rig, copies, next_batch, numbered, relay
 
 pytestmark = [pytest.mark.kafka, pytest.mark.xdist_group("own-broker")]
@@ -119,6 +124,47 @@ def test_each_missing_acl_is_named(cluster, connect, client):
         refused(f"write to {output}: an ACL", topic, output, "WRITE")
         refused(f"delete records of topic {source}: an ACL", topic, source, "DELETE")
         assert owner.values(output) == [b"mail"]
+
+
+WORKER_ACLS = {
+    "labelled": ["READ"],
+    "unlabelled": ["READ"],
+    "predictions": ["WRITE"],
+    "dead_letters": ["WRITE"],
+    "updates": ["READ", "WRITE", "DELETE", "DESCRIBE_CONFIGS"],
+    "snapshots": ["READ", "WRITE", "DELETE", "DESCRIBE_CONFIGS"],
+}
+
+
+@both_clients
+def test_a_worker_needs_no_more_than_the_documented_acls(cluster, client, tmp_path):
+    site = Site(tmp_path, cluster.brokers, {"kafka.client": client})
+    topics, group = site.topics, site.settings.group
+    allow(cluster, ResourceType.GROUP, group, "READ")
+    allow(cluster, ResourceType.TRANSACTIONAL_ID, f"{group}.", "WRITE", match=Match.PREFIXED)
+    for role, operations in WORKER_ACLS.items():
+        allow(cluster, ResourceType.TOPIC, getattr(topics, role), *operations)
+    login = {f"kafka.{name}": value for name, value in PLAIN.items()}
+    login |= {"kafka.sasl_user": RESTRICTED, "brokers": cluster.address("SASL")}
+
+    with site.process(flags=login | {"snapshots.every_updates": 1}) as worker:
+        worker.wait_until_ready()
+        mail, _ = site.write([Outgoing(topics.unlabelled, v) for v in (b"Subject: a\n\nb", b"[]")])
+        site.wait_for_json(topics.predictions, 1)
+        site.wait_for_json(topics.dead_letters, 1)
+        labels = itertools.cycle(["spam", "ham"])
+
+        def has_trimmed():
+            label = json.dumps({"ref": mail._asdict(), "label": next(labels)}).encode()
+            writer.write([Outgoing(topics.labelled, label, partition=0)])
+            assert worker.process.poll() is None, worker.log()
+            return all(owner.bounds(name, 0).start for name in (topics.updates, topics.snapshots))
+
+        with site.transport() as owner, closing(owner.writer()) as writer:
+            wait_for(has_trimmed, "snapshots and their trimming", interval=0.5)
+        assert sum(worker.model()["classes"].values()) == 1
+        assert worker.stop() == 0
+    assert PASSWORD not in worker.log()
 
 
 def test_a_commit_whose_reply_never_comes_is_neither_lost_nor_doubled(

@@ -13,8 +13,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka import admin as confluent_admin
 
 from stream_nb.transport.base import TopicInfo, TopicSpec
 from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, Edge, topic_id_text
@@ -27,12 +26,14 @@ from stream_nb.transport.kafka.refusals import (
     refusal,
 )
 
+_api: Any = confluent_admin  # Its annotations are incomplete.
+
 
 class ConfluentAdmin:
     def __init__(self, config: dict[str, Any]) -> None:
         self._trouble: Trouble = config["error_cb"]
         with configuring():
-            self._admin = AdminClient(config)
+            self._admin = _api.AdminClient(config)
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
         found = {}
@@ -48,20 +49,22 @@ class ConfluentAdmin:
         return len(self._result("reach Kafka", self._admin.describe_cluster()).nodes)
 
     def create(self, spec: TopicSpec) -> bool:
-        topic = NewTopic(spec.name, spec.partitions, spec.replicas or -1, config=dict(spec.config))
+        topic = _api.NewTopic(
+            spec.name, spec.partitions, spec.replicas or -1, config=dict(spec.config)
+        )
         future = self._admin.create_topics([topic])[spec.name]
         self._result(f"create topic {spec.name}", future, TOPIC_EXISTS)
         return future.exception() is None
 
     def config(self, topic: str) -> dict[str, str]:
         (future,) = self._admin.describe_configs(
-            [ConfigResource(ResourceType.TOPIC, topic)]
+            [_api.ConfigResource(_api.ResourceType.TOPIC, topic)]
         ).values()
         entries = self._result(f"describe the settings of topic {topic}", future)
         return {name: entry.value for name, entry in entries.items() if entry.value is not None}
 
     def offsets(self, topic: str, partitions: Sequence[int], edge: Edge) -> dict[int, int]:
-        spec = OffsetSpec.earliest() if edge is Edge.START else OffsetSpec.latest()
+        spec = _api.OffsetSpec.earliest() if edge is Edge.START else _api.OffsetSpec.latest()
         level = IsolationLevel["READ_COMMITTED" if edge is Edge.STABLE else "READ_UNCOMMITTED"]
         wanted = {TopicPartition(topic, number): spec for number in partitions}
         return {

@@ -13,8 +13,8 @@ from kafka.record.util import decode_varint
 
 from stream_nb.records import Record
 
-_DECOMPRESS: list[Callable[[memoryview], bytes]] = [
-    bytes,
+_DECOMPRESS: list[Callable[[memoryview], bytes | memoryview]] = [
+    memoryview,
     codec.gzip_decode,
     codec.snappy_decode,
     codec.lz4_decode,
@@ -28,7 +28,7 @@ def unpack(topic: str, partition: int, batch: Any) -> list[Record]:
             Record(topic, partition, r.offset, r.key, r.value, (), r.timestamp or 0) for r in batch
         ]
     body = memoryview(batch._buffer)[DefaultRecordBatch.HEADER_STRUCT.size :]
-    data = _DECOMPRESS[batch.compression_type](body)
+    data = memoryview(_DECOMPRESS[batch.compression_type](body))
     base_offset, base_ms = batch.base_offset, batch.first_timestamp
     appended_ms = batch.max_timestamp if batch.timestamp_type else None
     records = []
@@ -52,6 +52,6 @@ def unpack(topic: str, partition: int, batch: Any) -> list[Record]:
     return records
 
 
-def _field(data: bytes, at: int) -> tuple[bytes | None, int]:
+def _field(data: memoryview, at: int) -> tuple[bytes | None, int]:
     size, at = decode_varint(data, at)
-    return (None, at) if size < 0 else (data[at : at + size], at + size)
+    return (None, at) if size < 0 else (data[at : at + size].tobytes(), at + size)

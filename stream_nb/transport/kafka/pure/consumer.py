@@ -102,9 +102,13 @@ class PureSeat(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer._cluster.set_topics(list(topics))
 
     def serve(self) -> None:
+        coordinator = self._consumer._coordinator
         with explained(self._doing):
             # A join that ends between two calls is thrown away, so there is no pause in one.
-            if self._consumer._coordinator.poll(timeout_ms=1000):
+            if coordinator.need_rejoin():
+                coordinator.poll(timeout_ms=1000)
+            else:
+                coordinator.poll_heartbeat()
                 time.sleep(0.2)
 
     def on_partitions_assigned(self, assigned: Any) -> None:

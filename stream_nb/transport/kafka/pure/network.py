@@ -15,7 +15,8 @@ from stream_nb.errors import ConfigError, TransportError, Unavailable
 from stream_nb.transport.kafka.client import CONNECT_SECONDS
 from stream_nb.transport.kafka.refusals import OFFSET_OUT_OF_RANGE, TIMED_OUT, refusal, unreachable
 
-_READ_BYTES = 2**18
+_READ_BYTES = 2**19
+_TLS_RECORD_BYTES = 2**14
 
 
 def error_code(error: BaseException) -> int | None:
@@ -59,6 +60,7 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         # The client drops this setting on its way here, and would create topics by asking for them.
         self.cluster.config["allow_auto_create_topics"] = False
         self._failure: BaseException | None = None
+        self._buffer = memoryview(bytearray(_READ_BYTES))
 
     def bootstrap(self, timeout_ms: float | None = None, refresh: bool = True) -> None:
         try:
@@ -89,7 +91,7 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
     async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
         transport = await super()._build_transport(*args, **kwargs)
         sock, write = transport._sock, transport.write
-        transport._sock_recv = lambda: _receive(sock)
+        transport._sock_recv = lambda: _receive(sock, self._buffer)
         # Over TLS the client copies what is left of a request after each 16 KiB that it sends.
         transport.write = lambda data: write(memoryview(data))
         return transport
@@ -101,16 +103,17 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         return unreachable(brokers, str(failure or ""))
 
 
-def _receive(sock: Any) -> tuple[bytes, Exception | None]:
+def _receive(sock: Any, buffer: memoryview) -> tuple[memoryview, Exception | None]:
     """The client's own reads 4 KiB at a time, and waits for the GIL after each."""
-    pieces = []
+    filled, failure = 0, None
     try:
-        while piece := sock.recv(_READ_BYTES):
-            pieces.append(piece)
-        failure: object = "socket disconnected"
+        # The rest of a half-read TLS record would never wake the selector.
+        while not failure and len(buffer) - filled >= _TLS_RECORD_BYTES:
+            filled += (count := sock.recv_into(buffer[filled:]))
+            failure = None if count else "socket disconnected"
     except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-        return b"".join(pieces), None
+        pass
     except OSError as error:
-        failure = error
+        failure = str(error)
     # A broker hangs up right after it refuses a password, and its last words must be heard.
-    return b"".join(pieces), None if pieces else errors.KafkaConnectionError(failure)
+    return buffer[:filled], errors.KafkaConnectionError(failure) if failure and not filled else None
