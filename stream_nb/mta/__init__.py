@@ -10,13 +10,12 @@ from stream_nb.settings import Settings
 
 def front_ends(settings: Settings) -> list[FrontEnd]:
     """Those that have an address."""
-    positive = [settings.model.positive] if settings.model.positive else []
     wanted = []
     for name, section, connection, limits in (
         (spamd.NAME, settings.spamd, spamd.SpamdConnection, spamd.LIMITS),
         (milter.NAME, settings.milter, milter.MilterConnection, milter.LIMITS),
     ):
         if section.listen:
-            rater = Rater([*section.spam_classes, *positive])
+            rater = Rater(section.spam_classes)
             wanted.append(FrontEnd(name, section.listen, partial(connection, rater), limits))
     return wanted

@@ -23,7 +23,8 @@ _STEPS = {
     SENDER: (0x4, 0x4000),
     RECIPIENT: (0x8, 0x8000),
     UNKNOWN_COMMAND: (0x100, 0x20000),
-    DATA: (0x200, 0x10000),
+    # Our reply carries TCP's acknowledgement, for which Postfix would wait 40 ms with the mail.
+    DATA: (0, 0),
     HEADER: (0, 0x80),
     END_OF_HEADERS: (0x40, 0x40000),
     BODY: (0, 0x80000),

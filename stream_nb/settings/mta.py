@@ -9,7 +9,7 @@ from stream_nb.settings.section import Probability, Section, parse_address
 class MailServerSettings(Section, frozen=True):
     listen: str | None = None
     spam_classes: tuple[str, ...] = ("spam", "junk", "phishing", "phish", "scam", "malware")
-    """The verdicts that flag a mail, in any letter case. `model.positive` is one too."""
+    """The verdicts that flag a mail, in any letter case."""
 
     def __post_init__(self) -> None:
         if self.listen and not self.listen.startswith("unix:"):
