@@ -13,6 +13,7 @@ from stream_nb import checkpoint, kinds
 from stream_nb.checkpoint import Checkpoint, Head
 from stream_nb.envelope import check_name, check_weight
 from stream_nb.errors import BadRecord, CheckpointError, ConfigError, Reason
+from stream_nb.features.cells import as_rows
 from stream_nb.learner import Learner
 from stream_nb.models.base import Targets
 from stream_nb.predictions import Evidence, Judge, Prediction, Predictions
@@ -189,11 +190,13 @@ class Classifier:
 
     def classify(self, message: Message, *, tenant: str = "", explain: bool = False) -> Prediction:
         """Changes nothing. Raises `BadRecord` for a message past the limits."""
-        tenants = [check_name("tenant", tenant)] if tenant else None
+        tenant = check_name("tenant", tenant) if tenant else ""
         if explain:
-            return self.classify_many([message], tenants=tenants, explain=True)[0]
+            return self.classify_described(*self.featurizer.describe(message), tenant)
         judge = self._current_judge()
-        scores = self.model.predict(self.featurizer.extract([message]), tenants)
+        scores = self.model.predict(
+            self.featurizer.extract([message]), [tenant] if tenant else None
+        )
         return judge.read(judge.tabulate(scores).tolist()[0])
 
     def classify_many(
@@ -205,19 +208,25 @@ class Classifier:
     ) -> Predictions:
         batch, size = _as_batch(messages)
         names = _tenants(tenants, size)
-        if not explain:
-            return self.classify_features(self.featurizer.extract(batch), names)
+        predictions = self.classify_features(self.featurizer.extract(batch), names)
+        if explain:
+            rows = batch if isinstance(batch, list) else as_rows(batch)
+            predictions.evidence = [
+                self.classify(row, tenant=tenant, explain=True).evidence
+                for row, tenant in zip(rows, names or repeat(""), strict=False)
+            ]
+        return predictions
+
+    def classify_described(self, batch: Any, names: Sequence[str], tenant: str) -> Prediction:
+        """With evidence, for what the featurizer's `describe` has made already."""
         judge = self._current_judge()
-        table = judge.tabulate(self.model.predict(self.featurizer.extract(batch), names))
-        evidence = []
-        for message, tenant, row in zip(batch, names or repeat(""), table, strict=False):
-            features, readable = self.featurizer.describe(message)
-            if judge.is_trained:
-                weights = self.model.contributions(features, tenant, judge.scored_column(row))
-                evidence.append(Evidence.strongest(readable, weights, float(row[-2])))
-            else:
-                evidence.append(Evidence([], float(row[-2])))
-        return Predictions(judge, table, evidence)
+        (row,) = judge.tabulate(self.model.predict(batch, [tenant] if tenant else None))
+        prediction = judge.read(row.tolist())
+        prediction.evidence = Evidence([], prediction.score)
+        if judge.is_trained:
+            weights = self.model.contributions(batch, tenant, judge.scored_column(row))
+            prediction.evidence = Evidence.strongest(names, weights, prediction.score)
+        return prediction
 
     def classify_features(self, batch: Any, tenants: Sequence[str] | None) -> Predictions:
         """For a batch that the featurizer has made already."""

@@ -113,11 +113,11 @@ class Predictions(Sequence[Prediction]):
     """A batch's predictions, kept as arrays until one is asked for."""
 
     def __init__(
-        self, judge: Judge, table: Floats, evidence: Sequence[Evidence] | None = None
+        self, judge: Judge, table: Floats, evidence: Sequence[Evidence | None] | None = None
     ) -> None:
         self._judge = judge
         self._table = table
-        self._evidence = evidence
+        self.evidence = evidence
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -144,7 +144,7 @@ class Predictions(Sequence[Prediction]):
         return len(self._table)
 
     def __iter__(self) -> Iterator[Prediction]:
-        if self._evidence is None:
+        if self.evidence is None:
             return map(self._judge.read, self._table.tolist())
         return (self[index] for index in range(len(self)))
 
@@ -154,11 +154,11 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, index: slice) -> "Predictions": ...
     def __getitem__(self, index: int | slice) -> "Prediction | Predictions":
         if isinstance(index, slice):
-            evidence = None if self._evidence is None else self._evidence[index]
+            evidence = None if self.evidence is None else self.evidence[index]
             return Predictions(self._judge, self._table[index], evidence)
         prediction = self._judge.read(self._table[index].tolist())
-        if self._evidence is not None:
-            prediction.evidence = self._evidence[index]
+        if self.evidence is not None:
+            prediction.evidence = self.evidence[index]
         return prediction
 
     def __eq__(self, other: object) -> bool:

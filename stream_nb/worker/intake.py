@@ -100,15 +100,19 @@ def classify_envelopes(
         tenants = [envelope.tenant for envelope in some]
         classifier = replica.classifier
         batch = classifier.featurizer.extract(messages)
+        described = {
+            index: classifier.featurizer.describe(messages[index])
+            for index, envelope in enumerate(some)
+            if explain or envelope.explain
+        }
         with replica.lock:
             if classifier is not replica.classifier:  # An import came in between.
                 return classify(some)
             version = replica.version
             lazy = classifier.classify_features(batch, tenants if any(tenants) else None)
             explained = {
-                index: classifier.classify(messages[index], tenant=e.tenant, explain=True)
-                for index, e in enumerate(some)
-                if explain or e.explain
+                index: classifier.classify_described(features, names, tenants[index])
+                for index, (features, names) in described.items()
             }
         return [(explained.get(index, plain), version) for index, plain in enumerate(lazy)]
 
