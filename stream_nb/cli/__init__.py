@@ -60,6 +60,8 @@ def cli() -> None:
 def main() -> None:
     # A BLAS thread per core would cost start-up time, and is in the way of forking.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Where SciPy happens to be installed, numba would load it for routines that no kernel calls.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     # Importing numba makes a great many objects and no garbage.
     gc.set_threshold(100_000)
     try:

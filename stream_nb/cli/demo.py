@@ -117,7 +117,7 @@ def _serve(settings: "Settings", items: "Iterator[Item]", rate: float) -> None:
         host, port = addresses["http"]
         output.write(f"The console is at http://{host}:{port}/ until you press Ctrl-C.\n")
         feeding = pool.submit(feed, settings, items, rate, stop)
-        feeding.add_done_callback(lambda done: done.exception() and worker.stop())
+        feeding.add_done_callback(lambda done: worker.stop() if done.exception() else None)
         try:
             worker.run()
         finally:

@@ -36,7 +36,7 @@ def pairs_option(flag: str, name: str, metavar: str, help: str) -> Decorator:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=split, help=help)
 
 
-def bundle(name: str, make: Callable[..., Any], options: Mapping[str, Decorator]) -> Decorator:
+def bundle(name: str, make: Callable[..., Any], options: dict[str, Decorator]) -> Decorator:
     """Add several options, whose values reach the command as one argument made by `make`."""
 
     def decorate(command: Command) -> Command:

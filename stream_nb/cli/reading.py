@@ -69,7 +69,23 @@ def _suited(options: "ReadOptions", classifier: "Classifier") -> "ReadOptions":
     spec = classifier.spec
     declared = (spec.options.get("columns") or {}).items()
     known = {name: _TYPE_OF[kind] for name, kind in declared if kind in _TYPE_OF}
-    return replace(options, model=spec.kind, classes=list(classifier.classes), known=known)
+    known |= dict.fromkeys(spec.options.get("structure") or (), "category")
+
+    def has_learned(name: str, value: str | float) -> bool:
+        try:
+            batch, _ = classifier.featurizer.describe({name: value})
+        except BadRecord:
+            return False
+        return bool(classifier.model.contributions(batch, "", 0).any())
+
+    return replace(
+        options,
+        model=spec.kind,
+        classes=list(classifier.classes),
+        known=known,
+        has_learned=None if known or classifier.is_cold else has_learned,
+        label_name=spec.options.get("class_variable") or options.label_name,
+    )
 
 
 def with_column_types(settings: "Settings", inputs: "Inputs") -> "Settings":

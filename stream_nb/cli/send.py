@@ -85,7 +85,9 @@ def command(
                     refusals.add(name, BadRecord(Reason.NO_LABEL, "the label is missing"))
                 else:
                     # A labelled mail is known by its content, wherever it was read from.
-                    envelope.id = envelope.id or (None if labelled else name[-MAX_NAME_LENGTH:])
+                    # So is one from standard input, whose name every other would share.
+                    if not (envelope.id or labelled or name.partition(":")[0] == "-"):
+                        envelope.id = name[-MAX_NAME_LENGTH:]
                     fit.append(envelope)
             if fit:
                 sent += len(writer.write(input_records(settings.topics, fit)))

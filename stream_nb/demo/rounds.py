@@ -10,7 +10,7 @@ from typing import Any
 
 from stream_nb.envelope import Envelope
 from stream_nb.errors import BadRecord
-from stream_nb.records import MAX_MESSAGE_BYTES, UNSURE
+from stream_nb.records import MAX_MESSAGE_BYTES, UNSURE, Position
 from stream_nb.settings import Settings
 from stream_nb.sources import Item
 from stream_nb.worker.dead_letters import list_dead_letters
@@ -96,13 +96,11 @@ class Demonstration:
         def collect() -> bool:
             predictions = next(self._predictions)
             for each in predictions:
-                answers.append(
-                    (waiting.pop((each["topic"], each["partition"], each["offset"])), each)
-                )
+                place = Position(each["topic"], each["partition"], each["offset"])
+                answers.append((waiting.pop(place), each))
             for letter in () if predictions else list_dead_letters(self._transport, settings):
-                self.left_out += bool(
-                    waiting.pop((letter.topic, letter.partition, letter.offset), None)
-                )
+                place = Position(letter.topic, letter.partition, letter.offset)
+                self.left_out += bool(waiting.pop(place, None))
             return not waiting
 
         self._wait(collect)

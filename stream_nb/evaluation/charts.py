@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 
     def ticks(self) -> list[tuple[float, str]]:
         if self.is_log:
-            steps = (1,) if self.high > 200 * self.low else (1, 2, 5)
+            steps = (1,) if self.high > 1000 * self.low else (1, 2, 5)
             values = [step * 10.0**power for power in range(-9, 12) for step in steps]
         else:
             span = (self.high - self.low) or 1.0

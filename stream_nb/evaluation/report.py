@@ -55,8 +55,9 @@ def _table(section: Section) -> str:
 def _charts(scorings: Sequence[Scoring]) -> Iterator[str]:
     classifiers = [scoring for scoring in scorings if scoring.result.regression is None]
     regressions = [scoring for scoring in scorings if scoring.result.regression]
-    for group in filter(None, (classifiers, regressions)):
-        yield _learning_curve(group)
+    for group in (classifiers, regressions):
+        if group and group[0].result.learning_curve:
+            yield _learning_curve(group)
     if ranked := [scoring for scoring in classifiers if scoring.is_positive is not None]:
         yield _roc(ranked)
         yield _scores(ranked[0])

@@ -56,6 +56,7 @@ class Evaluation:
         self.trace = Trace()
         self.refusals: Counter[str] = Counter()
         self.first_refusal: tuple[str, BadRecord] | None = None
+        self.is_held_out = False
         self._delay, self._skip = delay, skip
 
     def test_then_train(self, items: Iterable[Item]) -> None:
@@ -76,6 +77,7 @@ class Evaluation:
                 self._refuse(item, refusal)
 
     def test(self, items: Iterable[Item]) -> None:
+        self.is_held_out = True
         for item in items:
             self._test(item)
 

@@ -35,6 +35,7 @@ class Scoring:
         self, evaluation: Evaluation, targets: Targets | None = None, positive: str | None = None
     ) -> None:
         classifier, self._trace = evaluation.classifier, evaluation.trace
+        self._is_held_out = evaluation.is_held_out
         self.scores = np.array(self._trace.scores)
         self.is_positive: Mask | None = None
         """Set when there is a positive class, and messages both in and out of it."""
@@ -73,9 +74,10 @@ class Scoring:
         result, is_right = self.result, self._labels == self._truths
         result.accuracy = float(is_right.mean())
         result.unsure = self._trace.verdicts.count(UNSURE) / result.messages
-        result.learning_curve = _curve(~is_right)
+        result.learning_curve = [] if self._is_held_out else _curve(~is_right)
         pairs = Counter(zip(self._truths.tolist(), self._trace.verdicts, strict=True))
-        for place, name in enumerate(self._names):
+        calls = [*sorted(self._names), UNSURE]
+        for place, name in sorted(enumerate(self._names), key=lambda pair: pair[1]):
             is_member = self._truths == place
             area = None
             if self._is_binary and self.is_positive is not None:
@@ -84,7 +86,7 @@ class Scoring:
                 area = metrics.roc_area(self._probabilities[:, place], is_member)
             precision, recall = _mean(is_right[self._labels == place]), _mean(is_right[is_member])
             result.classes[name] = ClassFigures(int(is_member.sum()), precision, recall, area)
-            result.confusion[name] = {call: pairs[place, call] for call in (*self._names, UNSURE)}
+            result.confusion[name] = {call: pairs[place, call] for call in calls}
         areas = [each.roc_auc for each in result.classes.values() if each.roc_auc is not None]
         result.roc_auc = _mean(np.array(areas))
 
@@ -128,7 +130,7 @@ class Scoring:
         truths = np.array(trace.truths, dtype=np.float64)
         errors = np.abs(self.scores - truths)
         squared, spread = float(np.mean(errors**2)), float(truths.var())
-        self.result.learning_curve = _curve(errors)
+        self.result.learning_curve = [] if self._is_held_out else _curve(errors)
         self.result.regression = Regression(
             mae=float(errors.mean()),
             rmse=squared**0.5,

@@ -80,7 +80,8 @@ def curves(result: Result) -> Iterator[Section]:
         [f"{start + 1:,} to {point.messages:,}", format(point.error, form)]
         for start, point in zip(starts, result.learning_curve, strict=False)
     ]
-    yield Section("Learning curve", ["Messages", "Error"], rows)
+    if rows:
+        yield Section("Learning curve", ["Messages", "Error"], rows)
 
 
 def confusion(result: Result) -> Section:

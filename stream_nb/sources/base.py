@@ -1,6 +1,6 @@
 """What every source gives."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, NamedTuple, Protocol
@@ -26,6 +26,10 @@ class ReadOptions:
     """The model's classes, by which a label column is told from a feature when none is needed."""
     known: Mapping[str, str] = field(default_factory=dict)
     """The model's features and their types. A column of that name, in any letter case, is one."""
+    has_learned: Callable[[str, str | float], bool] | None = None
+    """Whether a feature and value mean anything to a model that cannot list its features."""
+    label_name: str = "label"
+    """The column that holds the labels, if the table has it and no other is named."""
     format: str | None = None
     encoding: str | None = None
     separator: str | None = None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from stream_nb.sources import cells
 
 TYPES = ("number", "boolean", "category", "text")
-LABEL_NAMES = ("label", "class", "target", "y", "is_spam", "sentiment", "labels", "category")
+LABEL_NAMES = ("label", "class", "target", "y", "is_spam", "sentiment", "labels")
 TEXT_NAMES = (
     *("subject", "title", "text", "body", "message", "content", "document"),
     *("sms", "review", "comment", "description", "sentence", "tweet"),

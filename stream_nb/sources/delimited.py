@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from stream_nb.errors import InputError
 from stream_nb.records import MAX_MESSAGE_BYTES
@@ -13,6 +14,9 @@ from stream_nb.sources.base import ReadOptions
 from stream_nb.sources.columns import Row, Table
 from stream_nb.sources.header import find_top
 from stream_nb.sources.opened import Opened
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # Of separators that fit equally well, the first is least likely to be part of a text.
 _SEPARATORS = "\t;|,"
@@ -81,10 +85,7 @@ class _Reader:
 
     def filled_rows(self) -> Iterator[Row]:
         with self.file.text(self.encoding) as text:
-            quoting = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
-            rows = csv.reader(
-                text, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True
-            )
+            rows = _split(text, self.separator, self.is_quoted, strict=True)
             line = 1
             try:
                 for row in rows:
@@ -116,6 +117,16 @@ class _Reader:
         return not any(row[1:]) and bool(_REMARK.fullmatch(row[0]))
 
 
+def _split(lines: Iterable[str], separator: str, is_quoted: bool, strict: bool) -> "Reader":
+    return csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
+
+
 def _separator(lines: list[str], form: str) -> str:
     if lines and (hint := re.fullmatch(r"sep=(.)\n", lines[0])):
         return hint[1]
@@ -127,10 +138,9 @@ def _fit(lines: Iterable[str], separator: str) -> float:
     """The share of rows that have the usual number of cells, if that is more than one."""
     lines = [line.rstrip("\r\n") for line in lines if line.strip()]
     shares = [0.0]
-    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 1 + (separator == "\t")]:
+    for is_quoted in {True, separator != "\t"}:
         try:
-            rows = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
-            widths = Counter(map(len, rows))
+            widths = Counter(map(len, _split(lines, separator, is_quoted, strict=False)))
         except csv.Error:
             continue
         shares += [count / widths.total() for width, count in widths.items() if width > 1]

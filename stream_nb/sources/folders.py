@@ -19,6 +19,7 @@ _CLUTTER = re.compile(
     r"|table_of_contents|info\.plist|thumbs\.db|desktop\.ini|__macosx",
     re.IGNORECASE | re.DOTALL,
 )
+_NOT_MAIL = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -29,7 +30,11 @@ class FolderWalk:
         self.notes: list[str] = []
         self._options = options
         self._seen: set[str] = set()
+        self._others: list[str] = []
         self.entries = list(self._folder(root, None))
+        if others := self._others:
+            more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
+            self.notes.append(f"Left out {others[0]}{more}: name tables and archives as a PATH.")
         if options.label is not None:
             self.entries = [(name, options.label, span) for name, _, span in self.entries]
         elif options.labelled:
@@ -79,6 +84,9 @@ class FolderWalk:
     def _file(self, path: str, label: str | None) -> Iterator[Entry]:
         if path.endswith(".eml") or self._options.format == "mail":
             yield path, label, None
+            return
+        if path.lower().endswith(_NOT_MAIL):
+            self._others.append(path)
             return
         head = read_file(path, HEAD_BYTES)
         is_named_mbox = path.endswith(".mbox")

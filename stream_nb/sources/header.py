@@ -9,7 +9,7 @@ from stream_nb.sources.columns import LABEL_NAMES, TEXT_NAMES
 
 _TITLE_ROWS = 10
 # A lone "y" is more often a category than a name.
-_USUAL_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "v1"} - {"y"}
+_USUAL_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "category", "v1"} - {"y"}
 
 
 def find_top(rows: list[list[str]], options: ReadOptions) -> tuple[int, bool]:
@@ -22,7 +22,13 @@ def find_top(rows: list[list[str]], options: ReadOptions) -> tuple[int, bool]:
         for place, row in enumerate(rows[:_TITLE_ROWS])
         if filled[place] >= min(typical, 2) and len(row) >= min(usual, 2)
     ] or [0]
-    given = [options.label_column, options.id_column, *options.text_columns, *options.known]
+    given = [
+        options.label_column,
+        options.id_column,
+        *options.text_columns,
+        *options.known,
+        options.label_name,
+    ]
     names = _USUAL_NAMES | {cells.loosely(name) for name in given if name and not name.isdigit()}
     classes = {"ham", "spam", *map(cells.loosely, options.classes)}
     if options.header is not False:

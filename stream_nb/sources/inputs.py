@@ -51,7 +51,7 @@ class Inputs:
         self._files: list[Opened] = []
         self._sources: list[Source] = []
         loose: list[Entry] = []
-        for path in map(fspath, paths):
+        for path in [fspath(path) for path in paths]:
             try:
                 source = self._open(path)
             except OSError as error:

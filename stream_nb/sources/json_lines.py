@@ -20,11 +20,17 @@ class JsonLines:
         self._file, self._options = file, options
         self._encoding = options.encoding or file.encoding()
         self._keys: dict[str, str] = {}
+        rows = filled = 0
         for _, row in self._objects():
             for key in row:
-                self._keys.setdefault(key, cells.loosely(key))
-            if len(self._keys) > MAX_KEYS:
-                raise InputError(f"{file.name} has more than {MAX_KEYS:,} different keys")
+                if key not in self._keys:
+                    self._keys[key] = cells.loosely(key)
+            rows, filled = rows + 1, filled + len(row)
+            # As a table, every row has every key.
+            if len(self._keys) > MAX_KEYS or rows * len(self._keys) > 100 * filled + 10**6:
+                raise InputError(
+                    f'{file.name} has too many different keys: put sparse ones under "features"'
+                )
 
     def holds_envelopes(self) -> bool:
         options = self._options

@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +16,7 @@ from stream_nb.sources.base import BATCH_BYTES, BATCH_MESSAGES, Batch, Source
 _MOST_BYTES = MAX_MESSAGE_BYTES + 1
 _FIRST_READ = 2**16
 _USUAL_BYTES = 2**13
+_GZIP = b"\x1f\x8b\x08"
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 
 
@@ -82,6 +84,8 @@ def _read(entries: list[Entry]) -> list[bytes]:
     try:
         for name, _, span in entries:
             mail = _read_span(span, opened) if span else read_file(name)
+            if mail.startswith(_GZIP):
+                mail = _unpacked(mail, name)
             mails.append(mail)
             room -= len(mail)
             if room <= 0 or len(opened) > 64:
@@ -92,6 +96,14 @@ def _read(entries: list[Entry]) -> list[bytes]:
         for descriptor in opened.values():
             os.close(descriptor)
     return mails
+
+
+def _unpacked(mail: bytes, name: str) -> bytes:
+    """Dovecot can keep a Maildir's mails compressed, under their usual names."""
+    try:
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(mail, _MOST_BYTES)
+    except zlib.error as error:
+        raise InputError(f"{name} is damaged: {error}") from None
 
 
 def read_file(path: str, most: int = _MOST_BYTES) -> bytes:

@@ -87,10 +87,14 @@ class Roles:
     def _label(self, free: list[Column]) -> Column | None:
         options = self._options
         is_needed = options.labelled and options.label is None
-        if label := self._named("label"):
+        if label := self._named(cells.loosely(options.label_name).replace(" ", "_")) or self._named(
+            "label"
+        ):
             return label
         candidates = [column for column in free if self._type(column) != "text"]
-        named = [column for key in LABEL_NAMES for column in candidates if column.key == key]
+        # Beside a text, a category is its label. Among features, it is one of them.
+        names = [*LABEL_NAMES, *["category"] * (is_needed and options.model in _TEXT_MODELS)]
+        named = [column for key in names for column in candidates if column.key == key]
         ends = [
             column for column in candidates[-1:] + candidates[:1] if len(free) + len(self.texts) > 1
         ]
@@ -100,7 +104,7 @@ class Roles:
             for column in named + ends:
                 if {cells.loosely(cells.category(cell)) for cell in column.values} <= known:
                     return column
-            return next((column for column in named if column.key != "category"), None)
+            return named[0] if named else None
         if named:
             return named[0]
         if len(free) + len(self.texts) < 2:
@@ -128,4 +132,12 @@ class Roles:
         name = column.name or f"x{column.place + 1 - before}"
         name = self._known.get(cells.loosely(name), name)
         fixed = self._options.known.get(name) or _ONLY_TYPE.get(self._options.model)
-        return Feature(column, name, self._types.get(column) or fixed or column.inferred_type())
+        kind = self._types.get(column) or fixed or column.inferred_type()
+        if (has_learned := self._options.has_learned) and column.name and column.values:
+            # Under another spelling, the model would silently leave the column out.
+            value = 1.0 if kind == "number" else column.values.most_common(1)[0][0]
+            spellings = (name, name.lower(), name.upper(), name.capitalize(), name.title())
+            name = next(
+                (each for each in dict.fromkeys(spellings) if has_learned(each, value)), name
+            )
+        return Feature(column, name, kind)

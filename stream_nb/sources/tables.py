@@ -130,10 +130,7 @@ class _Converter:
             _values(block[feature.column.place], reader)
             for feature, reader in zip(roles.features, self._readers, strict=True)
         ]
-        return [
-            {name: value for name, value in zip(names, row, strict=True) if value is not None}
-            for row in zip(*columns, strict=True)
-        ]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _values(cells: Sequence[str], reader: Callable[[str], Any]) -> list[Any]:

@@ -23,7 +23,7 @@ def test_held_out_messages_are_tested_and_never_learned(corpus, tmp_path):
     (tested,) = results(corpus, "--test", folder_of_mail(tmp_path, 25, seed=9))
     assert (tested["messages"], tested["digest"]) == (25, whole["digest"])
     (split,) = results(corpus, "--holdout", 0.25)
-    assert split["messages"] == 30
+    assert (split["messages"], split["learning_curve"]) == (30, [])
     assert split["digest"] != whole["digest"]
 
 

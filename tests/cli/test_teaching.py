@@ -99,6 +99,22 @@ def test_a_mixed_model_keeps_the_types_of_its_first_table(shell, tmp_path):
     assert shell.json("classify", tmp_path / "new.csv")["verdict"] == "large"
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        ["--model", "categorical"],
+        ["--model", "gaussian", "--ignore-column", "colour"],
+        ["--model", "network", "--option", 'structure={"size": ["kind"]}'],
+    ],
+)
+def test_column_names_in_another_letter_case_are_the_same_features(shell, tmp_path, model):
+    own = ["--option", "class_variable=kind"] * ("network" in model)
+    (tmp_path / "rows.csv").write_text(ROWS.replace("label", "kind") + "1,red,small\n")
+    (tmp_path / "new.csv").write_text("SIZE\n9\n")
+    shell("learn", *model, *own, tmp_path / "rows.csv")
+    assert shell.json("classify", tmp_path / "new.csv")["label"] == "large"
+
+
 def test_a_regression_prints_a_mean(shell, tmp_path):
     (tmp_path / "rows.csv").write_text("x,risk\n" + "".join(f"{x},{2 * x}\n" for x in range(20)))
     shell("learn", "--model", "ridge", tmp_path / "rows.csv")

@@ -101,6 +101,7 @@ def test_standard_input_is_told_by_its_content(monkeypatch, data, expected):
 def test_a_folder_is_labelled_by_its_subfolders_and_skips_clutter(tmp_path):
     files = {"ham/10": mail(10), "ham/9": mail(9), "spam/old/box": as_mbox([mail(1), mail(2)])}
     put(tmp_path, {**files, "ham/.DS_Store": b"x", "spam/box.msf": b"x", "loose.eml": mail(0)})
+    put(tmp_path, {"ham/rows.csv": b"a,b", "ham/old.mbox.gz": gzip.compress(mail(5))})
     (tmp_path / "spam" / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "ham" / "pipe")
     assert labelled(tmp_path) == [
@@ -108,6 +109,7 @@ def test_a_folder_is_labelled_by_its_subfolders_and_skips_clutter(tmp_path):
         *(("spam", mail(1)), ("spam", mail(2))),
     ]
     assert {label for label, _ in labelled(tmp_path, label="spam")} == {"spam"}
+    assert "old.mbox.gz and 1 more" in Inputs([tmp_path]).notes[0]
 
 
 def test_classes_take_turns_when_labels_are_needed(tmp_path):
@@ -119,7 +121,7 @@ def test_classes_take_turns_when_labels_are_needed(tmp_path):
 @pytest.fixture
 def maildir(tmp_path):
     files = {"cur/1000.b:2,S": mail(2), "new/999.a": mail(1), "tmp/5.c": b"half"}
-    return put(tmp_path, {**files, ".Junk/cur/7.d": mail(3), "dovecot.index": b"x"})
+    return put(tmp_path, {**files, ".Junk/cur/7.d": gzip.compress(mail(3)), "dovecot.index": b"x"})
 
 
 def test_a_maildir_is_read_in_order_of_delivery_with_its_subfolders(maildir):

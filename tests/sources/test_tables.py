@@ -28,12 +28,12 @@ def rows(tmp_path):
     return load
 
 
-def test_columns_get_their_types_and_missing_cells_are_left_out(rows, tmp_path):
+def test_columns_get_their_types_and_missing_cells_are_none(rows, tmp_path):
     first, *_, last = rows(CLEAN, model="mixed")
     note = "please call me back about the bill"
     features = {"age": 34, "price": 1200.5, "city": "Paris", "member": True, "note": note}
     assert first == ("yes", features)
-    assert "price" not in last[1]
+    assert last[1]["price"] is None
     inputs = Inputs([tmp_path / "rows.csv"], ReadOptions(model="mixed", labelled=True))
     assert list(inputs.types.values()) == ["number", "number", "category", "boolean", "text"]
     assert "number: age, price; category: city; boolean: member; text: note" in inputs.notes[0]
@@ -150,7 +150,9 @@ def test_json_lines_hold_the_objects_of_the_topics(tmp_path):
 
 def test_flat_json_lines_are_a_table(rows):
     table = rows(CLEAN, model="mixed")
-    objects = [{"price": float("nan"), **row, "label": label} for label, row in table]
+    objects = [
+        {**row, "price": row["price"] or float("nan"), "label": label} for label, row in table
+    ]
     assert rows("\n".join(map(json.dumps, objects)), "rows.jsonl", model="mixed") == table
 
 
@@ -174,6 +176,12 @@ def test_each_line_can_be_a_text(rows):
         ("a,b,label\n1,2,x\n", {"model": "mail"}, "no column of text"),
         ('{"text": "a"}\n{"text": \n', {"format": "jsonl"}, "line 2 is not a whole JSON object"),
         ('{"text": "a"}\n[]\n', {"format": "jsonl"}, "line 2 is not an object"),
+        pytest.param(
+            "".join(f'{{"{n}": 1}}\n' for n in range(2000)),
+            {"format": "jsonl"},
+            "too many",
+            id="sparse",
+        ),
     ],
 )
 def test_a_fault_is_named_before_any_row_is_given(tmp_path, content, options, cause):
