@@ -38,7 +38,7 @@ def _compare(path: str, what: str, count: int, ours, peer: str, theirs, target) 
 def _batch(kind: str, split: Split) -> Row:
     """All in one call, which suits scikit-learn best: each of its calls smooths a whole table."""
     is_text = isinstance(split.train, list)
-    labels = np.array(split.train_labels, float if kind == "ridge" else None)
+    labels = list(map(float, split.train_labels)) if kind == "ridge" else split.train_labels
     classes = np.unique(labels)
     vectorise = HashingVectorizer(alternate_sign=False, norm=None).transform
 

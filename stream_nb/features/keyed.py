@@ -15,7 +15,7 @@ from stream_nb.records import Message
 
 # A key is 61 bits of hash above a tag.
 TAG_BITS = 3
-TAG = 2**TAG_BITS - 1
+TAG = (1 << TAG_BITS) - 1
 WORD = 0
 COUNT = 1
 """A named count, or one category of a column."""

@@ -1,6 +1,7 @@
 """Rows of named numbers: mappings, arrays, sparse matrices and data frames."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from itertools import accumulate, chain
 from operator import methodcaller
@@ -79,13 +80,17 @@ class NumberFeaturizer(KeyedFeaturizer):
         if cells.is_table(messages):
             return self._read_table(messages)
         rows = cells.as_rows(messages)
-        ends = list(accumulate(map(len, rows)))
-        size = ends[-1] if ends else 0
-        values: Floats = np.fromiter(chain.from_iterable(map(_values_of, rows)), np.float64, size)
         names = list(rows[0]) if rows else []
-        if size != len(names) * len(rows) or not all(map(names.__eq__, map(list, rows[1:]))):
-            names = list(chain.from_iterable(rows))
-        return Features(self._keys(names), values, np.array(ends, np.int64))
+        values: Iterable[Any]
+        if len(rows) == 1:
+            values, ends = rows[0].values(), [len(names)]
+        else:
+            values = chain.from_iterable(map(_values_of, rows))
+            ends = list(accumulate(map(len, rows)))
+            if not all(map(names.__eq__, map(list, rows))):
+                names = list(chain.from_iterable(rows))
+        numbers = np.fromiter(values, np.float64, ends[-1] if ends else 0)
+        return Features(self._keys(names), numbers, np.array(ends, np.int64))
 
     def _read_table(self, table: Any) -> Features:
         if self._zero_is_absent and hasattr(table, "tocsr"):

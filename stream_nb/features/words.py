@@ -98,6 +98,7 @@ def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, 
     ends = np.empty(len(bounds) - 1, np.int64)
     begin = 0
     for row in range(len(ends)):
+        # Another file's kernel, which is safe to cache because its hashes never change.
         tokens = scan(text, bounds[row], bounds[row + 1], kinds, hashes, places, longest)
         found = _terms(text[bounds[row] :], hashes, places, tokens, terms, spans)
         mask = 63

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from stream_nb.compiled import Floats, Ints, inlined, kernel
-from stream_nb.features.keyed import Features
+from stream_nb.features.keyed import MAX_COUNT, Features, all_within
 from stream_nb.models.feature_index import PARENT
 from stream_nb.models.likelihood import FRACTION, FRACTION_BITS, Likelihood
 
@@ -45,8 +45,14 @@ class Counts(Likelihood):
         self, rows: Ints, batch: Features, columns: Ints, weights: Floats, sign: int
     ) -> None:
         _, values, ends, _ = batch
-        planes = self.class_planes
-        _add(self.cells, self.index.entries, planes, rows, values, ends, columns, weights, sign)
+        planes, classes = self.class_planes, self.class_count
+        is_table = len(rows) != len(values) and len(ends) > 4 * classes
+        if is_table and not batch.groups.size and all_within(values, 0.0, MAX_COUNT):
+            table = values.reshape(len(ends), len(rows))
+            group = self.index.entries[rows[0], PARENT]
+            _add_table(self.cells, planes, classes, group, rows, table, columns, weights, sign)
+        else:
+            _add(self.cells, self.index.entries, planes, rows, values, ends, columns, weights, sign)
 
     def _forget_derived(self) -> None:
         rows = self.cells.shape[1]
@@ -113,6 +119,35 @@ def _add(
             group_fraction += fraction
         _add_to(cells, plane, group, sign * group_whole, sign * group_fraction)
         start = end
+
+
+@kernel
+def _add_table(
+    cells: Ints,
+    class_planes: int,
+    classes: int,
+    group: int,
+    rows: Ints,
+    table: Floats,
+    columns: Ints,
+    weights: Floats,
+    sign: int,
+) -> None:
+    """As `_add`, for a full table. Summing its columns first takes vector instructions."""
+    wholes = np.zeros((classes, len(rows)), np.int64)
+    fractions = np.zeros((classes, len(rows)), np.int64)
+    for message, column in enumerate(columns):
+        weight = weights[message] if len(weights) else 1.0
+        for at in range(len(rows)):
+            whole, fraction = _split(table[message, at] * weight)
+            fraction += fractions[column, at]
+            wholes[column, at] += whole + (fraction >> FRACTION_BITS)
+            fractions[column, at] = fraction & _FRACTION_MASK
+    for column in range(classes):
+        for at in range(len(rows)):
+            whole, fraction = sign * wholes[column, at], sign * fractions[column, at]
+            _add_to(cells, column * class_planes, rows[at], whole, fraction)
+            _add_to(cells, column * class_planes, group, whole, fraction)
 
 
 @kernel

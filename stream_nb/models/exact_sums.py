@@ -13,7 +13,7 @@ from stream_nb.compiled import Floats, Ints, inlined, kernel
 from stream_nb.models.likelihood import FRACTION_BITS
 
 _BITS = 26
-_MASK = 2**_BITS - 1
+_MASK = (1 << _BITS) - 1
 _HALF = 2 ** (_BITS - 1)
 _LOW_BITS = 16 * _BITS
 """Numbers have this many bits after the point. Those under about 1e-109 count as 0."""
@@ -176,7 +176,14 @@ def _add_row(sums: Ints, plane: int, rows: Ints, digits: Ints, factor: int, plac
         load = max(load, sums[np.uint64(cell + _LOAD)])
         sums[np.uint64(cell + _LOAD)] += 1
         sums[np.uint64(cell + _WEIGHT + place)] += factor
-        if number[3]:
+        if not number[3]:
+            continue
+        if factor == 1:
+            # The usual weight, apart so that the compiler can drop half of the products.
+            weighted = number[0] + place, number[1], number[2], number[3], 0
+            _add_number(sums, cell + _SUM, weighted)
+            _add_product(sums, cell + _SQUARE, weighted, number)
+        else:
             weighted = _times(number, factor, place)
             _add_number(sums, cell + _SUM, weighted)
             _add_product(sums, cell + _SQUARE, weighted, number)
@@ -229,12 +236,29 @@ def read_moments(cells: Ints, rows: Ints, out: Floats, is_fresh: bool) -> None:
     sums, scratch = cells.reshape(-1), np.zeros(_SCRATCH_DIGITS, np.int64)
     pooled = np.empty(MOMENT_DIGITS, np.int64)
     for row in rows:
-        pooled[:] = 0
-        for plane in range(out.shape[1]):
+        weight = total = within = 0.0
+        for plane in range(out.shape[1] - 1, -1, -1):
             cell = (plane * cells.shape[1] + row) * MOMENT_DIGITS
             if is_fresh or sums[cell + _LOAD]:
                 described = _describe(sums, cell, scratch)
                 out[row, plane, 0], out[row, plane, 1], out[row, plane, 2] = described
+            if plane:
+                weight += out[row, plane, 0]
+                total += out[row, plane, 0] * out[row, plane, 1]
+                within += out[row, plane, 0] * out[row, plane, 2]
+        corrections = 0
+        for place in range(MOMENT_DIGITS):
+            corrections |= sums[np.uint64(row * MOMENT_DIGITS + place)]
+        # Floats will do if all weights are 1, unless their rounding could pass for a variance.
+        if within > 0 and not corrections:
+            mean = total / weight
+            for plane in range(1, out.shape[1]):
+                within += out[row, plane, 0] * (out[row, plane, 1] - mean) ** 2
+            out[row, 0, 0], out[row, 0, 1], out[row, 0, 2] = weight, mean, within / weight
+            continue
+        pooled[:] = 0
+        for plane in range(out.shape[1]):
+            cell = (plane * cells.shape[1] + row) * MOMENT_DIGITS
             for place in range(MOMENT_DIGITS):
                 pooled[place] += sums[np.uint64(cell + place)]
         out[row, 0, 0], out[row, 0, 1], out[row, 0, 2] = _describe(pooled, _I(0), scratch)

@@ -71,7 +71,8 @@ class FeatureIndex:
         while (
             done := _mention(self._slots, self.entries, self._tally, keys, groups, step, rows, done)
         ) < len(keys):
-            self._allocate(self.entries[: self.size])
+            # A large batch will bring more, and guessing how many saves moving the table often.
+            self._allocate(self.entries[: self.size], (len(keys) - done) // 16)
         tally = self._tally.tolist()
         named = tally[COUNT] + tally[NUMBER]
         if sign < 0 or (named <= max_named and named + tally[WORD] <= max_features):
@@ -86,7 +87,8 @@ class FeatureIndex:
     def live_rows(self) -> Ints:
         """The rows that have mentions, in the order of their keys."""
         rows = np.flatnonzero(self.entries[: self.size, MENTIONS])
-        return rows.take(self.entries[rows, KEY].argsort())
+        in_order: Ints = rows[self.entries[rows, KEY].argsort()]
+        return in_order
 
     def feature_rows(self) -> Ints:
         """The rows of features that have mentions, in no fixed order."""
@@ -117,8 +119,10 @@ class FeatureIndex:
         )
         self._allocate(entries)
 
-    def _allocate(self, entries: Ints) -> None:
-        slots = 1 << max(6, (2 * len(entries) + 20).bit_length())
+    def _allocate(self, entries: Ints, expected: int = 0) -> None:
+        slots = 1 << max(
+            6, (2 * max(len(entries), min(expected, 8 * len(entries))) + 20).bit_length()
+        )
         # Not a power of two, which would map all of a row's planes to one set of the CPU cache.
         self.entries: Ints = np.zeros((slots // 2 - 5, 3), np.int64)
         self.entries[: len(entries)] = entries

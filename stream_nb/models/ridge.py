@@ -49,20 +49,23 @@ class Ridge:
 
     def predict(self, batch: Features, tenants: Sequence[str] | None) -> Floats:
         posterior, places, means = self._solution()
-        keys, values, ends, _ = batch.spelled_out()
-        columns = places[self._index.find(batch._replace(keys=keys))]
+        keys, values, ends, _ = batch
+        columns = places[self._index.find(batch)]
         # The last column takes the unknown features.
         table = np.zeros((len(ends), len(means)))
-        messages = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-        table[messages, columns] = np.where(np.isnan(values), means[columns], values)
+        if len(keys) == len(values):
+            table[np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0)), columns] = values
+        else:
+            table[:, columns] = values.reshape(len(ends), len(keys))
+        np.copyto(table, means, where=np.isnan(table))
         return posterior.predict(table[:, :-1])
 
     def contributions(self, batch: Features, tenant: str, column: int) -> Floats:
         """Beside a row in which the feature has its mean."""
         posterior, places, means = self._solution()
         columns = places[self._index.find(batch)]
-        deviations: Floats = np.nan_to_num(batch.values - means[columns])
-        return deviations * np.append(posterior.coefficients, 0.0).take(columns)
+        shares: Floats = np.append(posterior.coefficients, 0.0)[columns]
+        return np.nan_to_num(shares * (batch.values - means[columns]))
 
     def state(self) -> dict[str, Any]:
         live = self._index.live_rows()
