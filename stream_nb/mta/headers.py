@@ -9,7 +9,9 @@ PREFIX = "X-Stream-NB-"
 
 Fields: TypeAlias = list[tuple[str, str]]
 
-_EMPTY_LINE = re.compile(rb"\n\r?\n")
+# A regular expression keeps every other thread waiting, so a huge head is cleaned in slices.
+_SLICE_BYTES = 2**18
+_WHOLE_FIELDS = re.compile(rb"(?s:.){1,%d}+[^\n]*+(?:\n[ \t][^\n]*+)*+" % _SLICE_BYTES)
 # An mbox separator stays first, and a stray folded line must not continue a header of ours.
 _OPENING = re.compile(rb"(?:From (?![ \t]*+:)[^\n]*+\n)?+(?:[ \t][^\n]*+\n)*+")
 _ANY_FIELD = re.compile(rb"\n[!-9;-~]++[ \t]*+:")
@@ -47,14 +49,21 @@ def spamassassin_fields(rating: Rating) -> Fields:
 def stamp(mail: bytes, fields: Fields) -> tuple[bytes, int]:
     """The mail's head with these fields on top and no other verdicts, and where the rest starts."""
     opening = _OPENING.match(mail)
-    start = end = opening.end() if opening else 0
-    if not mail.startswith((b"\n", b"\r\n"), start):
-        empty_line = _EMPTY_LINE.search(mail, start)
-        end = empty_line.start() + 1 if empty_line else len(mail)
+    start = opening.end() if opening else 0
+    end = _end_of_head(mail, start)
     first_break = mail.find(b"\n", start)
     line_end = "\r\n" if first_break > 0 and mail[first_break - 1] == ord("\r") else "\n"
     ours = "".join([f"{name}: {value}{line_end}" for name, value in fields]).encode()
     theirs = b"\n" + mail[start:end]
-    if (start < end and not _ANY_FIELD.search(theirs)) or mail.startswith((b" ", b"\t"), start):
+    is_headless = start < end and not _ANY_FIELD.search(theirs, 0, _SLICE_BYTES)
+    if is_headless or mail.startswith((b" ", b"\t"), start):
         ours += line_end.encode()  # Text with no header stays a body.
-    return mail[:start] + ours + _VERDICT_FIELD.sub(b"", theirs)[1:], end
+    kept = [_VERDICT_FIELD.sub(b"", some[0]) for some in _WHOLE_FIELDS.finditer(theirs)]
+    return mail[:start] + ours + b"".join(kept)[1:], end
+
+
+def _end_of_head(mail: bytes, start: int) -> int:
+    if mail.startswith((b"\n", b"\r\n"), start):
+        return start
+    end = mail.find(b"\n\n", start) + 1 or len(mail)
+    return mail.find(b"\n\r\n", start, end) + 1 or end

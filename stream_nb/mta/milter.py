@@ -85,16 +85,16 @@ class MilterConnection(RatingConnection):
             self.reading()
 
     def _read_packets(self) -> None:
-        buffer, position = bytes(self._unread), 0
+        buffer, position = self._unread, 0
         while position + 4 <= len(buffer) and not self._is_waiting:
             (length,) = wire.LENGTH.unpack_from(buffer, position)
             if not 0 < length <= wire.MAX_PACKET_BYTES:
                 raise Malformed("a packet's length is out of range")
             if (end := position + 4 + length) > len(buffer):
                 break
-            self._obey(buffer[position + 4], buffer[position + 5 : end])
+            self._obey(buffer[position + 4], bytes(buffer[position + 5 : end]))
             position = end
-        del self._unread[:position]
+        del buffer[:position]
 
     def _obey(self, command: int, data: bytes) -> None:
         if command == wire.NEGOTIATE:

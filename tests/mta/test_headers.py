@@ -54,3 +54,8 @@ def test_a_reader_finds_only_our_verdict_and_the_same_body():
         result = stamped(mail)
         assert email.message_from_bytes(result).get_all("X-Spam-Flag") == ["YES"], mail
         assert result.endswith(b"".join(re.split(rb"\n\r?\n", mail, maxsplit=1)[1:])), mail
+
+
+def test_any_number_of_forged_fields_goes():
+    mail = b"X-Spam-Flag: no\n no\nA: b\n" * 100_000
+    assert stamped(mail + b"\nc") == OURS + b"A: b\n" * 100_000 + b"\nc"

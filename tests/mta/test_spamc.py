@@ -1,10 +1,14 @@
 import os
+import re
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from benchmarks.mta_clients import MilterClient, SpamdClient
 from stream_nb.worker.service import Worker
-from tests.mta.filters import FORGED, body, listening, values
+from tests.mta.filters import FORGED, body, listening, new_mail, values
+from tests.mta.servers import install_recipes
 from tests.support.programs import require
 
 LEARNED = (0, b"Message successfully un/learned\n")
@@ -108,3 +112,21 @@ def test_a_mail_of_50_mib_comes_back_whole(filter, spam, options):
     assert len(values(output[:10_000], "X-Stream-NB-Verdict")) == 1
     assert b"X-Stream-NB-Reason: too_large" not in output[:10_000]
     assert body(output) == body(mail)
+
+
+def test_a_lesson_through_the_recipes_takes_effect_in_the_milter_and_for_exim(folder, filter):
+    mail = new_mail("unheard")
+    exim = SpamdClient(filter.spamd, "REPORT", "1.2")
+
+    def scores():
+        with closing(MilterClient(filter.milter)) as milter:
+            replies = b"".join(data for _, data in milter.ask(mail)) + exim.ask(mail)
+        return [float(score) for score in re.findall(rb"(?:Score\0|score=)([-.\d]+)", replies)]
+
+    before = scores()
+    teach = install_recipes(folder, filter) / "dovecot/bin/stream-nb-teach"
+    require("spamc")
+    for _ in range(3):
+        subprocess.run([teach, "spam"], input=new_mail("unheard"), check=True, timeout=20)
+    by_milter, by_exim = scores()
+    assert by_milter == by_exim > before[0] + 1
