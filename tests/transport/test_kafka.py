@@ -1,7 +1,8 @@
 """What only Kafka has: fencing, rebalances, changing topics, and other programs' producers."""
 
+import socket
 import threading
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from confluent_kafka import Producer
@@ -192,3 +193,14 @@ def test_a_missing_broker_is_one_line_and_leaves_no_thread(client, tmp_path, cap
     )
     assert set(threading.enumerate()) <= threads
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_silent_addresses_among_the_brokers_do_no_harm(client, brokers, tmp_path):
+    with ExitStack() as stack:
+        silent = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(5)]
+        addresses = [f"127.0.0.1:{server.getsockname()[1]}" for server in silent]
+        rig = stack.enter_context(Rig(client, ",".join([*addresses, brokers]), tmp_path))
+        topic = rig.topic("a")
+        rig.put(topic, [b"x"])
+        assert rig.values(topic) == [b"x"]

@@ -41,13 +41,13 @@ class Background(ABC):
             try:
                 self._step()
             except Exception as error:
-                with self._changed:
-                    self._error = self._explain(error)
-                    self._changed.notify_all()
+                self._report(error)
                 self._release()
                 self._stopping.wait(_RETRY_SECONDS)
         self._release()
 
-    def _explain(self, error: Exception) -> Exception:
-        # An input topic that vanishes under a running member is probably being created again.
-        return Unavailable(str(error)) if isinstance(error, MissingTopic) else error
+    def _report(self, error: Exception) -> None:
+        with self._changed:
+            # An input topic that vanishes under a running member is probably being created again.
+            self._error = Unavailable(str(error)) if isinstance(error, MissingTopic) else error
+            self._changed.notify_all()

@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Sequence
 
+from stream_nb.errors import Unavailable
 from stream_nb.transport.kafka.background import Background
 from stream_nb.transport.kafka.client import Lease, Seat
 from stream_nb.transport.kafka.cluster import Cluster
 
 _LOOK_SECONDS = 5.0
 _HANDOVER_SECONDS = 3.0
+_OUTAGE_SECONDS = 30.0
 _ABSENT_SECONDS = 60.0
 
 
@@ -25,7 +27,7 @@ class Group(Background):
         self.polled_at = time.monotonic()
         self._cluster, self._name, self._topics = cluster, name, topics
         self._seat: Seat | None = None
-        self._looked_at = time.monotonic()
+        self._looked_at = self._answered_at = time.monotonic()
 
     def _step(self) -> None:
         if time.monotonic() - self.polled_at > _ABSENT_SECONDS:
@@ -36,9 +38,19 @@ class Group(Background):
         self._seat = self._seat or client.seat(self._name, self._topics, self._on_lease)
         self._seat.serve()
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
-            # A client waits out an outage in silence, even when the brokers have moved for good.
-            self._looked_at = time.monotonic()
+            self._look()
+
+    def _look(self) -> None:
+        """A client waits out an outage in silence, even when the brokers have moved for good."""
+        try:
             self._cluster.describe(self._topics)
+            self._answered_at = time.monotonic()
+        except Unavailable as error:
+            if time.monotonic() - self._answered_at > _OUTAGE_SECONDS:
+                raise
+            self._report(error)
+        finally:
+            self._looked_at = time.monotonic()
 
     def _on_lease(self, lease: Lease | None) -> None:
         with self._changed:

@@ -19,6 +19,7 @@ _READING = {
     "isolation.level": "read_committed",
     "auto.offset.reset": "error",
     "check.crcs": True,
+    "socket.timeout.ms": milliseconds(2 * seam.REQUEST_SECONDS),
 }
 
 

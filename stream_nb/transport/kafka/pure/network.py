@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import errors
+from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
@@ -72,6 +73,32 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
             if isinstance(error, errors.KafkaError):
                 raise self._explain_failure() from None
             raise
+
+    async def _do_bootstrap(self, deadline: float) -> Any:
+        """The client picks one address at random, and a silent one would take all the time."""
+        brokers = self.cluster.bootstrap_brokers()
+        first = Future()
+        attempts = {
+            broker.node_id: self.get_connection(broker.node_id, refresh_metadata_on_err=False)
+            for broker in brokers
+        }
+
+        def settle(broker: Any, _: object) -> None:
+            if attempts[broker.node_id].connected and not first.is_done:
+                first.success([broker])
+            elif all(attempt.closed for attempt in attempts.values()) and not first.is_done:
+                first.success(brokers)
+
+        for broker in brokers:
+            attempts[broker.node_id].init_future.add_both(settle, broker)
+        chosen = await first
+        for broker in brokers:
+            if broker not in chosen:
+                attempts[broker.node_id].close()
+        if len(chosen) < len(brokers):
+            self._failure = None
+        self.cluster.bootstrap_brokers = lambda: chosen
+        return await super()._do_bootstrap(deadline)
 
     def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
         is_retry = self._failure and self.cluster.is_bootstrap(node_id)

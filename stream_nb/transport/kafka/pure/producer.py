@@ -25,6 +25,7 @@ class PureProducer:
         self._patience = patience(config["transaction_timeout_ms"] / 1000)
         with explained("start a transactional producer"):
             self._producer = KafkaProducer(**config)
+            self._producer._unregister_cleanup()  # It would flush at exit.
             self._sender = self._producer._sender
             self._manager = self._producer._transaction_manager
             # The halves of a split batch would not report to the batch that is awaited.
@@ -47,7 +48,6 @@ class PureProducer:
 
     def close(self) -> None:
         # The client's own close would flush first, and so wait for a broker that is gone.
-        self._producer._unregister_cleanup()
         self._producer._closed = True
         self._sender.force_close()
 
