@@ -1,7 +1,32 @@
-"""The identity of a mail that has no id."""
+"""The identity of a mail that has no id: a digest of what delivery does not change."""
 
 import hashlib
+import re
+
+from stream_nb.features.reading.header_names import LOCATED
+from stream_nb.features.reading.headers import decode_header, without_tags
+from stream_nb.features.reading.lines import MAX_ENCODED_BYTES
+from stream_nb.features.reading.mime import open_mail
+
+_SUBJECT = LOCATED.index("subject")
+_QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
 def content_id(raw: bytes) -> str:
-    return hashlib.sha256(raw).hexdigest()[:32]
+    """32 hexadecimal digits of SHA-256 over the author's headers and the whole body.
+
+    Stored ids are compared with new ones, so the result for a mail never changes.
+    """
+    mail = open_mail(raw)
+    data, spans = mail.data, mail.spans
+    values = [data[start:stop] for start, stop in zip(spans[::2], spans[1::2], strict=True)]
+    subject = values[_SUBJECT]
+    values[_SUBJECT] = without_tags(decode_header(subject[:MAX_ENCODED_BYTES]))
+    # Relays fold long values anew, so white space does not count.
+    digest = hashlib.sha256(b"\0".join(values).translate(None, b" \t\r\n"))
+    # The line break in front lets the first line be unquoted like any other.
+    body = b"\n" + data[mail.start :].replace(b"\r", b"")
+    if b">From " in body:
+        body = _QUOTED_FROM.sub(b"\nFrom ", body)
+    digest.update(body.rstrip())
+    return digest.hexdigest()[:32]

@@ -1,12 +1,26 @@
 """The mails that a report carries."""
 
-from fast_mail_parser import parse_email_tree, walk
+from collections.abc import Iterator
 
 from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.reading.headers import decode_header
+from stream_nb.features.reading.mime import MAIL_TYPES, Part, parse
 
 
 def attached_mails(raw: bytes) -> list[bytes]:
-    parts = walk(parse_email_tree(raw, mode="lazy"))
-    if mails := [part.content for part in parts if part.is_message and part.content]:
+    """Each attached mail as it was, without the report around it. None raises `BadRecord`.
+
+    A mail that is attached to one of them stays inside it.
+    """
+    if mails := [mail for mail in _mails_in(parse(raw)) if mail.strip()]:
         return mails
     raise BadRecord(Reason.EMPTY_REPORT, "the report has no attached mail")
+
+
+def _mails_in(part: Part) -> Iterator[bytes]:
+    # Some clients attach a saved mail as an ordinary file.
+    if part.type in MAIL_TYPES or decode_header(part.filename[-1024:]).lower().endswith(b".eml"):
+        yield part.content()
+    else:
+        for child in part.children:
+            yield from _mails_in(child)

@@ -1,6 +1,7 @@
 """Raw mail to what a reader would see."""
 
-from stream_nb.features.reading.reader import read_mail, read_text
-from stream_nb.features.reading.view import MailView, Signal
+from stream_nb.features.reading.reader import read_mail, read_text, warm_up
+from stream_nb.features.reading.view import MailView
+from stream_nb.features.signals import Signal
 
-__all__ = ["MailView", "Signal", "read_mail", "read_text"]
+__all__ = ["MailView", "Signal", "read_mail", "read_text", "warm_up"]

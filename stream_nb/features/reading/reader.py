@@ -1,63 +1,138 @@
 """Raw mail to a `MailView`."""
 
 import re
-import unicodedata
 
-from fast_mail_parser import ParseError, parse_email_tree, walk
-from selectolax.lexbor import LexborHTMLParser
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.folding import fold_utf8
+from stream_nb.features.reading.charsets import to_utf8
+from stream_nb.features.reading.headers import decode_header, read_headers
+from stream_nb.features.reading.html import Page, read_html
+from stream_nb.features.reading.mime import Part, parse
+from stream_nb.features.reading.selection import HTML_TYPES, Selection
+from stream_nb.features.reading.text import fit_text
+from stream_nb.features.reading.transfer import decode_transfer
+from stream_nb.features.reading.view import TEXT_BYTES, MailView
+from stream_nb.features.signals import Signal
+from stream_nb.records import MAX_MESSAGE_BYTES
 
-from stream_nb.features.reading.view import TEXT_BYTES, MailView, Signal
+MAX_ATTACHMENTS = 32
+_HTML, _HTML_ONLY = int(Signal.HTML), int(Signal.HTML_ONLY)
+_NO_TEXT, _BASE64_TEXT = int(Signal.NO_TEXT), int(Signal.BASE64_TEXT)
 
-_IGNORED = ("x-spam", "x-bogosity", "x-rspamd", "x-stream-nb", "status", "x-status", "x-keywords")
-
-
-def _folded(text: str) -> bytes:
-    return unicodedata.normalize("NFKC", " ".join(text.split())).encode(errors="replace")
+_META_CHARSET = re.compile(rb"<meta[^<>]{0,200}charset\s*=[\s\"']*([\w-]+)", re.IGNORECASE)
+_LABEL = re.compile(rb"[\w.:-]+")
+_EXTENSION = re.compile(rb"\.\w{1,10}$")
 
 
 def read_text(text: str, budget: int = TEXT_BYTES) -> MailView:
-    return MailView(b"", _folded(text)[:budget], b"", b"", b"", b"", 0)
+    """A plain text, as if it were the body of a mail without headers."""
+    if len(text) > MAX_MESSAGE_BYTES:
+        raise BadRecord(Reason.TOO_LARGE, f"the text is over {MAX_MESSAGE_BYTES >> 20} MiB")
+    fitted, signals, _ = fit_text(text.encode(errors="replace"), budget)
+    return MailView(b"", fitted, b"", b"", b"", b"", signals)
 
 
 def read_mail(raw: bytes, budget: int = TEXT_BYTES) -> MailView:
-    try:
-        root = parse_email_tree(raw, mode="lazy")
-    except ParseError:
-        return read_text(raw.decode("latin-1"), budget)
-    headers = b"".join(
-        name.lower().encode() + b":" + _folded(value)[:512] + b"\n"
-        for name, values in root.headers.items()
-        if not name.lower().startswith(_IGNORED) and " " not in name
-        for value in values
+    """Any bytes give a view. Only a limit of size, nesting or parts raises `BadRecord`."""
+    mail = parse(raw)
+    selection = Selection(mail)
+    body = _Body(budget)
+    body.read(selection.shown)
+    if not body.texts and selection.attached:
+        body.read(selection.readable_attachments())
+    headers, signals = read_headers(mail, body.charset)
+    signals |= selection.signals | body.signals | (0 if body.texts else _NO_TEXT)
+    links = images = markup = b""
+    if body.pages:
+        signals |= _HTML if selection.has_plain_text else _HTML | _HTML_ONLY
+        links, images, markup = Page.join(body.pages)
+    attachments = _attachment_lines(selection.attached) if selection.attached else b""
+    return MailView(headers, body.text(), links, images, attachments, markup, signals)
+
+
+def warm_up() -> None:
+    """Compile or load every kernel now, so that no mail has to wait for it."""
+    read_mail(
+        b"Subject: =?utf-8?b?w6k=?=\nContent-Type: multipart/mixed; boundary=b\n\n--b\n"
+        b"Content-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n\n"
+        b"<style>p{color:red}</style><p>a\n--b--\n"
     )
-    plain, rich, links, images, attachments, markup = [], [], [], [], [], {}
-    for part in walk(root):
-        if part.content_type in ("text/plain", "text/html"):
-            charset = re.search(r"charset=\W*([\w-]+)", str(part.headers), re.I)
-            try:
-                content = part.content or b""
-                text = content.decode(charset[1] if charset else "cp1252", "replace")
-            except ParseError:
-                continue
-            except LookupError:
-                text = content.decode("latin-1")
-            if part.content_type == "text/plain":
-                plain.append(text)
-                continue
-            tree = LexborHTMLParser(text)
-            links += [f"{node.attributes['href']}\n" for node in tree.css("a[href]")]
-            images += [f"{node.attributes['src']}\n" for node in tree.css("img[src]")]
-            markup |= {" ".join([node.tag or "", *node.attributes]): 1 for node in tree.css("*")}
-            tree.strip_tags(["style", "script", "title"])
-            rich.append(tree.text(separator=" "))
-        elif not part.children:
-            attachments.append(f"{part.content_type} .{part.filename.rpartition('.')[2]}\n")
-    return MailView(
-        headers,
-        _folded(" ".join(rich or plain))[:budget],
-        "".join(links[:32]).encode(),
-        "".join(images[:16]).encode(),
-        "".join(attachments).lower().encode(),
-        "".join(f"{line}\n" for line in markup).encode()[:1024],
-        int(Signal.HTML) if rich else 0,
-    )
+
+
+class _Body:
+    """Collects the text of the parts that are shown."""
+
+    __slots__ = ("budget", "charset", "pages", "signals", "texts")
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.texts: list[bytes] = []
+        self.pages: list[Page] = []
+        self.charset = b""
+        self.signals = 0
+
+    def read(self, parts: list[Part]) -> None:
+        for part in parts:
+            options, encoding = part.parameters, part.encoding
+            label = _LABEL.search(options.get(b"charset", b""))
+            charset = label[0] if label else b""
+            self.charset = self.charset or charset
+            if part.type in HTML_TYPES:
+                text, signals = self._html(part, charset)
+            else:
+                joins_lines = options.get(b"delsp", b"").lower() == b"yes"
+                text, signals = self._plain(part, encoding, charset, joins_lines)
+            self.signals |= signals | (_BASE64_TEXT if encoding == b"base64" else 0)
+            if text:
+                self.texts.append(text)
+
+    def text(self) -> bytes:
+        """Each part gets a share of the budget, so that a long one cannot crowd out the next."""
+        if len(self.texts) < 2:
+            return b"".join(self.texts)
+        texts = list(dict.fromkeys(self.texts))
+        share, left = self.budget, self.budget
+        for number, size in enumerate(sorted(map(len, texts))):
+            if size > left // (len(texts) - number):
+                share = max(left // (len(texts) - number), self.budget // 8)
+                break
+            left -= size + 1
+        joined = b"\n".join(text[:share] for text in texts)
+        return joined[: self.budget].decode(errors="ignore").encode()
+
+    def _plain(
+        self, part: Part, encoding: bytes, charset: bytes, joins_lines: bool
+    ) -> tuple[bytes, int]:
+        """Decodes only as much of a long text as fills the budget."""
+        window = 4 * self.budget + 256
+        while True:
+            stop = min(part.stop, part.start + window)
+            text, signals = to_utf8(decode_transfer(encoding, part.data, part.start, stop), charset)
+            if joins_lines:
+                text = text.replace(b" \r\n", b"").replace(b" \n", b"")
+            text, text_signals, full = fit_text(text, self.budget)
+            if full or stop == part.stop:
+                return text, signals | text_signals
+            window *= 16
+
+    def _html(self, part: Part, charset: bytes) -> tuple[bytes, int]:
+        source = part.content()
+        if not charset and (declared := _META_CHARSET.search(source, 0, 2048)):
+            # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+            charset = declared[1].lower().replace(b"utf-16", b"utf-8").replace(b"unicode", b"")
+        source, signals = to_utf8(source, charset)
+        text, page, html_signals = read_html(source)
+        self.pages.append(page)
+        text, text_signals, _ = fit_text(text, self.budget)
+        return text, signals | html_signals | text_signals
+
+
+def _attachment_lines(parts: list[Part]) -> bytes:
+    lines: dict[bytes, None] = {}
+    for part in parts:
+        name, _ = fold_utf8(decode_header(part.filename[-1024:]))
+        extension = _EXTENSION.search(name.rstrip(b". \t\r\n\"'").lower())
+        lines[part.type + (b" " + extension[0] if extension else b"") + b"\n"] = None
+        if len(lines) == MAX_ATTACHMENTS:
+            break
+    return b"".join(lines)

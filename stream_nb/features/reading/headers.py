@@ -1,0 +1,79 @@
+"""A mail's headers as a reader sees them, without what filters and mail clients have added."""
+
+import re
+
+from stream_nb.features.folding import fold_utf8
+from stream_nb.features.reading.charsets import to_utf8
+from stream_nb.features.reading.lines import MAX_VALUE_BYTES, copy_fields
+from stream_nb.features.reading.mime import Part
+from stream_nb.features.reading.scratch import scratch
+from stream_nb.features.reading.transfer import decode_transfer
+
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)(?:\*[^?\s]*)?\?([bBqQ])\?([^?]*)\?=")
+_VERDICT = (
+    rb"(?:(?:possible|possibly|probable|probably|suspected|suspect|likely|potential|maybe"
+    rb"|marked as|not|no)[ _-]?)?(?:spam|junk|bulk|phishing|phish|virus|unsure|suspicious|external)"
+    rb"(?:[ _-]?(?:e?-?mail|message|score|suspected|detected|warning|low|medium|high))?"
+    rb"(?: ?\([\d./ ]{1,12}\)|[\d?!:=#+./ -]{0,16})"
+)
+_SUBJECT_TAG = re.compile(
+    rb"(?:[\[{(<][ *?]{0,6}%b[ *]{0,16}[\]})>]|[*+#]{1,8} ?%b[*+#]{1,8}|^spam:):?"
+    % (_VERDICT, _VERDICT),
+    re.IGNORECASE,
+)
+_TAG_HINT = re.compile(rb"spam|junk|bulk|phish|virus|unsure|suspicious|external")
+
+
+def read_headers(mail: Part, charset: bytes) -> tuple[bytes, int]:
+    """The lines of `MailView.headers`, and signals. Raw 8-bit values are read in `charset`."""
+    out, undecoded = scratch.headers, scratch.undecoded
+    size, count = copy_fields(mail.data, mail.head, out, undecoded)
+    lines = out[:size].tobytes()
+    pieces, done, signals = [], 0, 0
+    for place, start, stop, is_subject in undecoded[:count].tolist():
+        value, folding_signals = fold_utf8(decode_header(mail.data[start:stop], charset))
+        value = without_tags(value) if is_subject else b" ".join(value.split())
+        pieces += lines[done:place], value[:MAX_VALUE_BYTES]
+        done, signals = place, signals | folding_signals
+    pieces.append(lines[done:])
+    return b"".join(pieces), signals
+
+
+def decode_header(value: bytes, charset: bytes = b"") -> bytes:
+    """A header's value in UTF-8, with the encoded words of RFC 2047 decoded."""
+    if b"?" not in value:
+        return _raw_text(value, charset)
+    *fields, last = _ENCODED_WORD.split(value)
+    # A character may be split between two words, so neighbours are joined before conversion.
+    runs: list[tuple[bytes | None, list[bytes]]] = []
+    for at in range(0, len(fields), 4):
+        before, label, kind, text = fields[at : at + 4]
+        if before.strip():
+            runs.append((None, [before]))
+        if not runs or runs[-1][0] != label.lower():
+            runs.append((label.lower(), []))
+        encoding = b"base64" if kind in b"bB" else b"quoted-printable"
+        runs[-1][1].append(decode_transfer(encoding, text.replace(b"_", b" "), 0, len(text)))
+    runs.append((None, [last]))
+    return b"".join(
+        _raw_text(run[0], charset) if label is None else to_utf8(b"".join(run), label)[0]
+        for label, run in runs
+    )
+
+
+def _raw_text(value: bytes, charset: bytes) -> bytes:
+    if value.isascii() and b"\x1b" not in value:
+        return value
+    # The body's character set is only a hint: RFC 6532 headers are UTF-8 whatever it is.
+    text, _ = to_utf8(value, b"")
+    if text is value or not charset or charset.lower().startswith(b"utf"):
+        return text
+    return to_utf8(value, charset)[0]
+
+
+def without_tags(subject: bytes) -> bytes:
+    """A decoded subject without tags such as `[SPAM]`, and with single spaces."""
+    subject = b" ".join(subject.split())
+    if _TAG_HINT.search(subject.lower()):
+        return b" ".join(_SUBJECT_TAG.sub(b" ", subject).split())
+    return subject

@@ -1,0 +1,228 @@
+"""Kernels that walk a mail's lines: header fields, and the delimiters between parts."""
+
+import numpy as np
+
+from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.features.reading import header_names
+from stream_nb.features.scanning import (
+    CR,
+    EMPTY_KEY,
+    LF,
+    LOWER,
+    SPACE,
+    TAB,
+    byte_classes,
+    copy,
+    find,
+    helper,
+    look_up,
+    mix,
+    read_name,
+    skip_space,
+    vocabulary,
+)
+
+MAX_VALUE_BYTES = 512
+MAX_ENCODED_BYTES = 16384
+"""Of a subject, or a value that needs decoding, which may shrink it a great deal."""
+MAX_NAME_BYTES = 80
+MAX_COPIES = 16
+OTHER_HEADER_BYTES = 12288
+"""What the headers that are not protected may fill between them."""
+MAX_HEADER_BYTES = OTHER_HEADER_BYTES + (len(header_names.PROTECTED.split()) * MAX_COPIES + 1) * (
+    MAX_NAME_BYTES + MAX_VALUE_BYTES + 2
+)
+MAX_UNDECODED = 32
+_MAX_STRAY_LINES = 8
+
+_DASH, _COLON, _SLASH, _QUESTION, _ESCAPE = b"-:/?\x1b"
+_NOT_NAME = 1
+_CLASSES = byte_classes({_NOT_NAME: bytes([*range(33), _COLON, *range(127, 256)])})
+_LOCATED = vocabulary({name: number for number, name in enumerate(header_names.LOCATED, 1)})
+_LEFT_OUT = -1
+_PROTECTED = {name: number for number, name in enumerate(header_names.PROTECTED.split(), 1)}
+_ROLES = vocabulary(_PROTECTED, {header_names.VERDICTS + header_names.MAILBOX_STATE: _LEFT_OUT})
+_SUBJECT = _PROTECTED["subject"]
+_ROLE_COUNT = len(_PROTECTED) + 1
+_FRAGMENTS = tuple(int.from_bytes(fragment) for fragment in header_names.VERDICT_FRAGMENTS)
+
+
+@helper
+def _field_name(data: bytes, at: int) -> tuple[int, int]:
+    """The key of the name and the start of the value. The latter is 0 if this is no field."""
+    size = len(data)
+    key, end = read_name(data, at, min(size, at + 998), _CLASSES, _NOT_NAME)
+    if end == at or data[at] == _DASH:
+        return key, 0
+    while end < size and (data[end] == SPACE or data[end] == TAB):
+        end += 1
+    if end == size or data[end] != _COLON:
+        return key, 0
+    is_url = end + 2 < size and data[end + 1] == _SLASH and data[end + 2] == _SLASH
+    return key, 0 if is_url else end + 1
+
+
+@helper
+def _blank_line_end(data: bytes, at: int) -> int:
+    """Where the line at `at` ends if it is empty, and otherwise 0."""
+    while at < len(data) and data[at] == CR:
+        at += 1
+    return at + 1 if at < len(data) and data[at] == LF else 0
+
+
+@helper
+def _field_end(data: bytes, at: int) -> int:
+    """The end of a value. Stray lines belong to it if another field follows them."""
+    size = len(data)
+    end = strays = 0
+    while True:
+        at = min(find(data, LF, at, size) + 1, size)
+        if not strays:
+            end = at
+        if at == size or strays > _MAX_STRAY_LINES or _blank_line_end(data, at):
+            return end
+        if data[at] != SPACE and data[at] != TAB:
+            if _field_name(data, at)[1]:
+                return at
+            if data[at] == _DASH:
+                return end
+            strays += 1
+
+
+@kernel
+def locate_fields(data: bytes, at: int, spans: Ints) -> int:
+    """Return where the body starts. `spans` gets the first value of each located header."""
+    for number in range(len(spans)):
+        spans[number] = 0
+    while at < len(data):
+        key, value = _field_name(data, at)
+        if not value:
+            return max(at, _blank_line_end(data, at))
+        at = _field_end(data, value)
+        number = 2 * look_up(_LOCATED, key) - 2
+        if number >= 0 and not spans[number]:
+            spans[number], spans[number + 1] = value, at
+    return at
+
+
+@helper
+def _role(data: bytes, at: int) -> tuple[int, int]:
+    """A name's number among the protected, `_LEFT_OUT` or 0; and where the name ends."""
+    key, window, left_out = EMPTY_KEY, 0, False
+    while not _CLASSES[data[at]]:
+        byte = LOWER[data[at]]
+        if byte == _DASH:
+            left_out |= look_up(_ROLES, key) == _LEFT_OUT
+        key, window = mix(key, byte), (window << 8 | byte) & 0xFFFFFFFF
+        for fragment in _FRAGMENTS:
+            left_out |= window == fragment
+        at += 1
+    return _LEFT_OUT if left_out else look_up(_ROLES, key), at
+
+
+@helper
+def _unfold(data: bytes, at: int, stop: int, out: Bytes, to: int) -> int:
+    first, limit = to, to + MAX_VALUE_BYTES
+    at = skip_space(data, at, stop)
+    while to < limit and at < stop:
+        if to > first:
+            out[to] = SPACE
+            to += 1
+        line_end = find(data, LF, at, min(stop, at + limit - to))
+        end = line_end
+        while end > at and data[end - 1] <= SPACE:
+            end -= 1
+        to = copy(data, at, end, out, to)
+        at = skip_space(data, line_end, stop)
+    return to
+
+
+@helper
+def _needs_decoding(value: Bytes, start: int, stop: int) -> bool:
+    bits = np.uint8(0)
+    for at in range(start, stop):
+        bits |= value[np.uint64(at)]
+    if bits >= 0x80 or find(value, _ESCAPE, start, stop) < stop:
+        return True
+    mark = find(value, _QUESTION, start, stop)
+    while mark < stop and value[mark - 1] != ord("="):
+        mark = find(value, _QUESTION, mark + 1, stop)
+    return mark < stop
+
+
+@kernel
+def copy_fields(data: bytes, at: int, out: Bytes, undecoded: Ints) -> tuple[int, int]:
+    """Write `name:value` lines. Return their size, and the number of values left to the caller.
+
+    Such a value is empty in `out`. Its row in `undecoded` has its place there, its span in
+    `data`, and whether it is a subject.
+    """
+    copies = np.zeros(_ROLE_COUNT, np.int64)
+    to = count = other_bytes = 0
+    while at < len(data):
+        _, value = _field_name(data, at)
+        if not value:
+            break
+        name, at = at, _field_end(data, value)
+        role, name_end = _role(data, name)
+        if role == _LEFT_OUT or name_end - name > MAX_NAME_BYTES:
+            continue
+        if copies[role] >= MAX_COPIES if role else other_bytes >= OTHER_HEADER_BYTES:
+            continue
+        line = to
+        for position in range(name, name_end):
+            out[to] = LOWER[data[position]]
+            to += 1
+        out[to] = _COLON
+        start, to = to + 1, _unfold(data, value, at, out, to + 1)
+        other_bytes += 0 if role else to + 1 - line
+        if role == _SUBJECT or _needs_decoding(out, start, to):
+            to = start
+            if count < MAX_UNDECODED or (role and not copies[role]):
+                value = skip_space(data, value, at)
+                undecoded[count, 0], undecoded[count, 1] = to, value
+                undecoded[count, 2] = min(at, value + MAX_ENCODED_BYTES)
+                undecoded[count, 3] = role == _SUBJECT
+                count += 1
+        copies[role] += 1
+        out[to] = LF
+        to += 1
+    return to, count
+
+
+@helper
+def _key_between(data: bytes, start: int, stop: int, key: int) -> int:
+    for at in range(start, stop):
+        key = mix(key, data[np.uint64(at)])
+    return key
+
+
+@kernel
+def open_boundary(boundary: bytes, keys: Ints, level: int) -> None:
+    """Note the keys of the two delimiter lines of a multipart."""
+    key = _key_between(boundary, 0, len(boundary), EMPTY_KEY)
+    keys[level, 0], keys[level, 1] = key, mix(mix(key, _DASH), _DASH)
+
+
+@kernel
+def next_delimiter(data: bytes, at: int, keys: Ints, levels: int) -> tuple[int, int, int, bool]:
+    """The next delimiter of any open multipart: its line's span, its level, and if it closes.
+
+    At the end of the data the level is -1.
+    """
+    size = len(data)
+    while True:
+        start = find(data, _DASH, at, size)
+        if start >= size:
+            break
+        end = find(data, LF, start, size)
+        at = end
+        if (start and data[start - 1] != LF) or end - start < 3 or data[start + 1] != _DASH:
+            continue
+        while data[end - 1] <= SPACE:
+            end -= 1
+        key = _key_between(data, start + 2, end, EMPTY_KEY)
+        for level in range(levels - 1, -1, -1):
+            if key == keys[level, 0] or key == keys[level, 1]:
+                return start, min(at + 1, size), level, key != keys[level, 0]
+    return size, size, -1, True

@@ -1,0 +1,77 @@
+"""Which parts of a mail a client shows, and which it lists as attachments."""
+
+from stream_nb.features.reading.mime import MAIL_TYPES, Part
+from stream_nb.features.signals import Signal
+
+HTML_TYPES = (b"text/html", b"application/xhtml+xml", b"text/enriched", b"text/richtext")
+_ENCRYPTED_TYPES = (
+    b"multipart/encrypted",
+    b"application/pgp-encrypted",
+    b"application/pkcs7-mime",
+    b"application/x-pkcs7-mime",
+)
+_ENCRYPTED = int(Signal.ENCRYPTED)
+_ATTACHED_MAIL = int(Signal.ATTACHED_MAIL)
+_BROKEN_MIME = int(Signal.BROKEN_MIME)
+
+
+class Selection:
+    """The leaves of a mail, sorted by what a client does with them."""
+
+    __slots__ = ("attached", "has_plain_text", "shown", "signals")
+
+    def __init__(self, mail: Part) -> None:
+        self.shown: list[Part] = []
+        self.attached: list[Part] = []
+        self.has_plain_text = False
+        self.signals = 0
+        self._visit(mail, self.shown, True)
+
+    def readable_attachments(self) -> list[Part]:
+        """What a reader would open if the mail itself said nothing."""
+        found = []
+        for part in self.attached:
+            if part.children:
+                inner = Selection(part.children[0])
+                found += inner.shown or inner.readable_attachments()
+            elif part.type.startswith(b"text/"):
+                found.append(part)
+        return found
+
+    def _visit(self, part: Part, shown: list[Part], is_top: bool = False) -> None:
+        kind = part.type
+        if part.broken:
+            self.signals |= _BROKEN_MIME
+        if kind == b"text/plain" or kind in HTML_TYPES:
+            self.has_plain_text |= kind == b"text/plain"
+            (self.attached if not is_top and part.is_attachment else shown).append(part)
+            return
+        if kind in _ENCRYPTED_TYPES:
+            self.signals |= _ENCRYPTED
+        if kind in MAIL_TYPES:
+            self.signals |= _ATTACHED_MAIL
+        if not part.children or (kind in MAIL_TYPES and part.is_attachment):
+            self.attached.append(part)
+        elif kind == b"multipart/alternative":
+            self._choose(part.children, shown)
+        elif kind == b"multipart/related":
+            start = part.parameters.get(b"start")
+            root = next((c for c in part.children if c.content_id == start), part.children[0])
+            for child in part.children:
+                self._visit(child, shown if child is root else self.attached)
+        else:
+            for child in part.children:
+                self._visit(child, shown)
+
+    def _choose(self, alternatives: list[Part], shown: list[Part]) -> None:
+        """The last alternative with HTML. Without one, clients differ, so all are read."""
+        rich: list[Part] = []
+        plain: list[Part] = []
+        for alternative in alternatives:
+            parts: list[Part] = []
+            self._visit(alternative, parts)
+            if any(part.type == b"text/html" and part.stop - part.start > 4 for part in parts):
+                rich = parts
+            else:
+                plain += parts
+        shown += rich or plain

@@ -1,0 +1,117 @@
+"""Visible text, fitted to a budget that padding cannot use up."""
+
+import re
+
+import numpy as np
+
+from stream_nb.compiled import Bytes, kernel
+from stream_nb.features.folding import fold_utf8
+from stream_nb.features.scanning import LF, SPACE, byte_classes, helper, mix
+from stream_nb.features.signals import Signal
+
+_ENCRYPTED = int(Signal.ENCRYPTED)
+_REPETITION = int(Signal.REPETITION)
+
+# Only what has the shape of armour goes, so that its markers cannot hide a pitch.
+_ARMOUR = re.compile(
+    rb"-----BEGIN PGP (MESSAGE|SIGNATURE|P[A-Z]+ KEY BLOCK)-----\s*"
+    rb"(?:(?:Version|Comment|Charset|Hash|MessageID):[^\n]{0,100}\s*){0,5}"
+    rb"(?:[\s>]*[A-Za-z0-9+/]{32,}={0,2})*"
+    rb"(?:[\sA-Za-z0-9+/>]{0,8}[A-Za-z0-9+/]{0,32}={0,2}[\s>]*(?:=[A-Za-z0-9+/]{4}[\s>]*)?"
+    rb"(?:-----END PGP [A-Z ]+-----|\Z))?"
+)
+
+_BLANK, _CONTROL, _ENDS_WORD, _INSIDE_CHARACTER = 1, 2, 4, 8
+_CLASSES = byte_classes(
+    {
+        _BLANK: b" \t\n\r\v\f",
+        _CONTROL: bytes([*range(9), *range(14, 32), 127]),
+        # From U+2000 on come symbols and the scripts that have no spaces.
+        _ENDS_WORD: bytes(b for b in range(256) if b >= 0xE2 or (b < 128 and not chr(b).isalnum())),
+        _INSIDE_CHARACTER: bytes(range(0x80, 0xC0)),
+    }
+)
+_MAX_WORD_BYTES = 64
+_KEPT_REPEATS = 12
+_REPETITION_BYTES = 2048
+_SEEN_SLOTS = 8192
+
+
+def fit_text(text: bytes, budget: int) -> tuple[bytes, int, bool]:
+    """At most `budget` bytes of folded text, its signals, and whether the budget was reached."""
+    window = 2 * budget + 64
+    while True:
+        fitted, signals, full = _fit(text[:window], budget)
+        if full or window >= len(text):
+            return fitted, signals, full
+        window *= 8
+
+
+def _fit(text: bytes, budget: int) -> tuple[bytes, int, bool]:
+    signals = 0
+    if b"-----BEGIN PGP " in text:
+        signals = _ENCRYPTED if b"-----BEGIN PGP MESSAGE" in text else 0
+        text = _ARMOUR.sub(b" ", text)
+    text, folding_signals = fold_utf8(text)
+    out = np.empty(len(text), np.uint8)
+    size, dropped, full = _squeeze(text, budget, out)
+    signals |= _REPETITION if dropped > _REPETITION_BYTES else 0
+    return out[:size].tobytes(), signals | folding_signals, full
+
+
+@helper
+def _collapse(text: bytes, out: Bytes) -> int:
+    """One blank for each run of them: a line break if the run has one. Controls go."""
+    to, after_blank, blank = 0, 1, SPACE
+    for at in range(len(text)):
+        byte = text[at]
+        kind = _CLASSES[byte]
+        if kind & _CONTROL:
+            continue
+        # Without branches, since words have unpredictable lengths.
+        is_blank = kind & _BLANK
+        out[np.uint64(to)] = blank
+        to += after_blank & (is_blank ^ 1) & (to > 0)
+        out[np.uint64(to)] = byte
+        to += is_blank ^ 1
+        blank = LF if byte == LF or (is_blank and blank == LF) else SPACE
+        after_blank = is_blank
+    return to
+
+
+@helper
+def _drop_repeats(text: Bytes, size: int, budget: int, seen: Bytes) -> tuple[int, int]:
+    """In place, cut short each run of words that have all followed the same word before."""
+    at = to = previous = repeats = 0
+    while at < size and to <= budget:
+        start, first, key = at, to, 0
+        while True:
+            byte = text[np.uint64(at)]
+            text[np.uint64(to)] = byte
+            key = mix(key, byte)
+            at, to = at + 1, to + 1
+            if at == size:
+                break
+            kind = _CLASSES[text[np.uint64(at)]]
+            if kind & _ENDS_WORD or (at - start >= _MAX_WORD_BYTES and kind != _INSIDE_CHARACTER):
+                break
+        pair = mix(mix(previous >> 7, key), 0)
+        slot, mark = pair >> 24 & (_SEEN_SLOTS - 1), pair >> 48 & 0xFF | 1
+        repeats = repeats + 1 if seen[slot] == mark else 0
+        seen[slot], previous = mark, key
+        if repeats > _KEPT_REPEATS:
+            to = first
+    return to, at - to
+
+
+@kernel
+def _squeeze(text: bytes, budget: int, out: Bytes) -> tuple[int, int, bool]:
+    size, dropped = _collapse(text, out), 0
+    if size > budget:
+        size, dropped = _drop_repeats(out, size, budget, np.zeros(_SEEN_SLOTS, np.uint8))
+    if size <= budget:
+        return size, dropped, False
+    size = budget
+    while size and _CLASSES[out[size]] & _INSIDE_CHARACTER:
+        size -= 1
+    return size, dropped, True

@@ -1,0 +1,149 @@
+"""What the kernels that read mail share: searching, copying and looking up names.
+
+numba's cache does not notice an edit here, so delete `__pycache__` after making one.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, register_jitable
+
+from stream_nb.compiled import Bytes, Ints
+
+Buffer: TypeAlias = bytes | bytearray | Bytes
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+TAB, LF, CR, SPACE = b"\t\n\r "
+LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+
+EMPTY_KEY = 0x4BF29CE484222325
+_PRIME, _KEY_BITS = 0x100000001B3, 2**63 - 1
+
+
+def helper(function: _Function) -> _Function:
+    """A function for kernels that allocates nothing, and so needs no reference counts."""
+    return cast(_Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def byte_classes(classes: Mapping[int, bytes]) -> Bytes:
+    """For each byte, the bits of the classes that it is in."""
+    table = np.zeros(256, np.uint8)
+    for bit, members in classes.items():
+        table[list(members)] |= bit
+    return table
+
+
+def _address_of(_context: Any, buffer: Any) -> Any:
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(buffer)(context, builder, arguments[0]).data
+        return builder.ptrtoint(data, context.get_value_type(types.intp))
+
+    return types.intp(buffer), build
+
+
+_address = intrinsic(_address_of)
+_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+_memmove = types.ExternalFunction("memmove", types.intp(types.intp, types.intp, types.intp))
+
+
+@helper
+def find(data: Buffer, byte: int, start: int, stop: int) -> int:
+    """The position of `byte`, or `stop`. It never looks outside `data`."""
+    size = min(stop, len(data)) - start
+    if start < 0 or size <= 0:
+        return stop
+    base = _address(data)
+    found: int = _memchr(base + start, np.int32(byte), size)
+    return found - base if found else stop
+
+
+@helper
+def copy(data: Buffer, start: int, stop: int, out: Bytes, at: int) -> int:
+    """Copy as much as fits to `out[at:]`, and return where it ends there."""
+    size = min(min(stop, len(data)) - start, len(out) - at)
+    if start < 0 or at < 0 or size <= 0:
+        return at
+    _memmove(_address(out) + at, _address(data) + start, size)
+    return at + size
+
+
+@helper
+def until(data: Buffer, at: int, stop: int, classes: Bytes, wanted: int) -> int:
+    """The position of the first byte in a wanted class, or `stop`."""
+    while at < stop and not classes[data[np.uint64(at)]] & wanted:
+        at += 1
+    return at
+
+
+@helper
+def skip_space(data: Buffer, at: int, stop: int) -> int:
+    while at < stop and data[np.uint64(at)] <= SPACE:
+        at += 1
+    return at
+
+
+@helper
+def hex_digit(byte: int) -> int:
+    """Its value, or 16 for any other byte."""
+    if 0x30 <= byte <= 0x39:
+        return byte - 0x30
+    return (byte | 0x20) - 0x57 if 0x61 <= byte | 0x20 <= 0x66 else 16
+
+
+@helper
+def mix(key: int, byte: int) -> int:
+    """A step of FNV-1a, in 63 bits. It is unsigned because signed overflow is undefined."""
+    return int(np.int64(np.uint64(key ^ byte) * np.uint64(_PRIME) & np.uint64(_KEY_BITS)))
+
+
+@helper
+def read_name(data: Buffer, at: int, stop: int, classes: Bytes, ends: int) -> tuple[int, int]:
+    """The key of the lower-cased name at `at`, and where a byte of the classes `ends` ends it."""
+    key = EMPTY_KEY
+    while at < stop and not classes[data[np.uint64(at)]] & ends:
+        key = mix(key, LOWER[data[np.uint64(at)]])
+        at += 1
+    return key, at
+
+
+def key_of(name: str) -> int:
+    """What `mix` makes of a name, without waiting for the compiler."""
+    key = EMPTY_KEY
+    for byte in name.encode():
+        key = (key ^ byte) * _PRIME & _KEY_BITS
+    return key
+
+
+@helper
+def slot_of(table: Ints, key: int) -> int:
+    """The row that has `key` in column 0, or the free row where it belongs.
+
+    The table's length is a power of two, and it is never full.
+    """
+    slot = (key ^ key >> 32) & (len(table) - 1)
+    while table[slot, 0] != key and table[slot, 0] != 0:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@helper
+def look_up(table: Ints, key: int) -> int:
+    """The value in a `vocabulary`, or 0."""
+    value: int = table[slot_of(table, key), 1]
+    return value
+
+
+def vocabulary(*groups: Mapping[str, int]) -> Ints:
+    """A hash table from space-separated names. A name given twice has both values' bits."""
+    entries = [
+        (key_of(name), value)
+        for group in groups
+        for names, value in group.items()
+        for name in names.split()
+    ]
+    table = np.zeros((2 << len(entries).bit_length(), 2), np.int64)
+    for key, value in entries:
+        table[slot_of(table, key)] |= key, value
+    return table
