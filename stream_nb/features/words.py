@@ -9,7 +9,16 @@ from stream_nb.compiled import Bytes, Floats, Ints, inlined, kernel
 from stream_nb.features.folding import fold
 from stream_nb.features.keyed import TAG_BITS, Features
 from stream_nb.features.reading import read_mail
-from stream_nb.features.tokens import join, key_of, scan
+from stream_nb.features.tokens import (
+    DIGITS_MASK,
+    KIND_MASK,
+    START_SHIFT,
+    STOP_MASK,
+    STOP_SHIFT,
+    join,
+    key_of,
+    scan,
+)
 from stream_nb.features.tokens_characters import KINDS, SYMBOL
 
 HASH_BITS = 22
@@ -53,12 +62,13 @@ def _key(hashed: Any) -> Any:
 
 
 @kernel
-def _terms(text: Bytes, hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> int:
+def _terms(hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> int:
     """Write the keys of a text's words, with repeats, and the span of each if there is room."""
     size, previous, previous_start, previous_stop = 0, np.uint64(0), 0, -1
     for token in range(tokens):
         place, hashed = int(np.int64(places[token])), hashes[token]
-        start, stop, is_word = place >> 34, place >> 2 & 0xFFFFFFFF, place & 3 != SYMBOL
+        start, stop = place >> START_SHIFT, place >> STOP_SHIFT & STOP_MASK
+        is_word, digits = place & KIND_MASK != SYMBOL, int(np.int64(hashed) & DIGITS_MASK)
         keys[np.uint64(size)] = _key(hashed)
         if len(spans):
             spans[size, 0], spans[size, 1] = start, stop
@@ -67,13 +77,9 @@ def _terms(text: Bytes, hashes: Any, places: Any, tokens: int, keys: Ints, spans
         if is_word & (start == previous_stop):
             # Only characters of scripts without spaces touch. Pairs stand in for their words.
             extra = (previous ^ previous >> np.uint64(29)) * _MIX + hashed
-        elif (text[np.uint64(start)] <= ord("9")) & (stop - start >= _LONG_NUMBER):
+        elif (digits >= _LONG_NUMBER) & (digits == stop - start):
             # Phone and order numbers seldom recur, but their length does.
-            digits = 0
-            for at in range(start, stop):
-                digits += text[np.uint64(at)] <= ord("9")
-            if digits == stop - start:
-                extra, span = np.uint64(digits), (-1, digits)
+            extra, span = np.uint64(digits), (-1, digits)
         if extra:
             keys[np.uint64(size)] = _key(extra)
             if len(spans):
@@ -100,7 +106,7 @@ def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, 
     for row in range(len(ends)):
         # Another file's kernel, which is safe to cache because its hashes never change.
         tokens = scan(text, bounds[row], bounds[row + 1], kinds, hashes, places, longest)
-        found = _terms(text[bounds[row] :], hashes, places, tokens, terms, spans)
+        found = _terms(hashes, places, tokens, terms, spans)
         mask = 63
         while mask < min(8 * found, 2 << HASH_BITS):
             mask = 2 * mask + 1

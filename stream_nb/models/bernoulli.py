@@ -34,16 +34,7 @@ class Bernoulli(SummedCounts):
         return counts
 
     def _weigh(self, rows: Ints, class_weights: Floats) -> None:
-        _weigh(
-            self.cells,
-            self.index.entries,
-            self.log_weights,
-            self.stamps,
-            self.version,
-            rows,
-            self.alpha,
-            class_weights,
-        )
+        _weigh(*self._tables(), rows, self.alpha, class_weights)
 
 
 @kernel

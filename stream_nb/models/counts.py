@@ -41,6 +41,10 @@ class Counts(Likelihood):
     def _weigh(self, rows: Ints, class_weights: Floats) -> None:
         """Bring these rows of `log_weights` up to date, and stamp them with the version."""
 
+    def _tables(self) -> tuple[Ints, Ints, Floats, Ints, int]:
+        """What a variant's kernel works on."""
+        return self.cells, self.index.entries, self.log_weights, self.stamps, self.version
+
     def _count(
         self, rows: Ints, batch: Features, columns: Ints, weights: Floats, sign: int
     ) -> None:

@@ -18,17 +18,7 @@ class Multinomial(Counts):
     """Weigh against a class what the other classes have counted."""
 
     def _weigh(self, rows: Ints, class_weights: Floats) -> None:
-        _weigh(
-            self.cells,
-            self.index.entries,
-            self.log_weights,
-            self.stamps,
-            self.version,
-            rows,
-            self.alpha,
-            self.least,
-            self.of_complement,
-        )
+        _weigh(*self._tables(), rows, self.alpha, self.least, self.of_complement)
 
 
 @kernel

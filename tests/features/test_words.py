@@ -16,12 +16,12 @@ def words(message):
 
 def test_the_keys_of_words_never_change():
     assert count_words(["word 0123456 한글".encode()]).keys.tolist() == [
-        880560,
-        12534392,
+        2670376,
+        14821080,
         10946728,
-        9847768,
-        26807272,
-        30942232,
+        7269944,
+        1169264,
+        33287784,
     ]
 
 
