@@ -11,6 +11,7 @@ import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from stream_nb.settings import Settings
+from tests.support.programs import wait_for
 
 RATE = 1000
 _PATIENCE_SECONDS = 120
@@ -28,8 +29,8 @@ class PacedLoad:
         self._mails = itertools.cycle(mails)
         self._common = {"bootstrap.servers": ",".join(settings.brokers), "log_level": 0}
 
-    def p99_ms(self, is_over: Callable[[], bool], begin: Callable[[], object]) -> float:
-        """Over the mails that are due from `begin()` until `is_over()`, after a second's run-up."""
+    def p99_ms(self, is_over: Callable[[float], bool], begin: Callable[[], object]) -> float:
+        """Over the mails that are due from `begin()` until `is_over(seconds since then)`."""
         seen: list[tuple[float, float]] = []
         sent: list[float] = []
         stop = threading.Event()
@@ -41,10 +42,10 @@ class PacedLoad:
             for thread in threads:
                 thread.start()
             try:
-                time.sleep(1)
+                wait_for(lambda: len(seen) >= RATE, "the clients' run-up", _PATIENCE_SECONDS)
                 begin()
                 started = time.monotonic()
-                while not is_over():
+                while not is_over(time.monotonic() - started):
                     if time.monotonic() - started > _PATIENCE_SECONDS:
                         raise TimeoutError("the worker did not finish under load")
                     time.sleep(0.25)

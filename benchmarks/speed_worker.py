@@ -63,21 +63,23 @@ class Bench:
 
     def latencies(self) -> Iterator[tuple[str, float]]:
         load = PacedLoad(self._site.settings, [item.message for item in self._items])
-        until = time.monotonic() + 5
-        yield "", load.p99_ms(lambda: time.monotonic() > until, lambda: None)
+        yield "", load.p99_ms(lambda seconds: seconds > 5, lambda: None)
 
         with Client(self._site.settings) as client:
             client.set_paused(True)
             wait_for(lambda: self._worker.metric("stream_nb_learning_paused"), "the pause")
             self._write_labels(BACKFILL)
             what = f", during a backfill of {BACKFILL:,} labels"
-            yield what, load.p99_ms(self._has_learned_all, lambda: client.set_paused(False))
+            yield (
+                what,
+                load.p99_ms(lambda _: self._has_learned_all(), lambda: client.set_paused(False)),
+            )
 
         if self._has_snapshot():
             raise RuntimeError("the snapshot came too early to be measured")
         yield (
             ", during a snapshot",
-            load.p99_ms(self._has_snapshot, lambda: self._write_labels(2000)),
+            load.p99_ms(lambda _: self._has_snapshot(), lambda: self._write_labels(2000)),
         )
 
     def _write_labels(self, count: int) -> None:

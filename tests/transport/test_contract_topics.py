@@ -109,7 +109,16 @@ def test_trimmed_records_are_gone_for_readers_and_fetches(rig):
         rig.transport.trim(topic, 0, before)
     assert rig.transport.bounds(topic, 0).start == 3
     assert rig.values(topic) == numbered(3, 3)
-    for partition, offset in [(0, 2), (0, -1), (0, 99), (0, 2**70), (7, 3), (-1, 3)]:
+    for partition, offset in [
+        (0, 2),
+        (0, 6),
+        (0, 7),
+        (0, -1),
+        (0, 99),
+        (0, 2**70),
+        (7, 3),
+        (-1, 3),
+    ]:
         assert rig.transport.fetch(Position(topic, partition, offset)) is None
     assert rig.transport.fetch(positions[3]).value == b"3"
     for start in (2, 99):

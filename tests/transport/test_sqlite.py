@@ -93,6 +93,7 @@ def test_retention_drops_output_and_consumed_input_only(sqlite, monkeypatch, lim
         for topic in (source, unread, forever):
             sqlite.put(topic, [bytes(1000)])
     relay(sqlite.join(source), output, 6, max_records=1)
+    sqlite.closed_later(sqlite.transport.join("replay", [output])).poll(1, 0)
     later = log.now_ms() + 61_000
     monkeypatch.setattr(log, "now_ms", lambda: later)
     sqlite.put(forever, [b"a write applies retention"])

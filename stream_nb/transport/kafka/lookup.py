@@ -23,9 +23,7 @@ class Lookup:
 
     def fetch(self, position: Position) -> Record | None:
         topic, partition, offset = position
-        if not 0 <= partition < self._cluster.require(topic).partitions:
-            return None
-        if not 0 <= offset < self._cluster.offsets(topic, [partition], Edge.STABLE)[partition]:
+        if not (0 <= partition < self._cluster.require(topic).partitions and 0 <= offset < 2**62):
             return None
         with self._turn:
             try:
@@ -53,6 +51,8 @@ class Lookup:
                 if records := self._consumer.poll(0.02):
                     return records[0] if records[0].offset == offset else None
                 if self._consumer.positions().get(partition, offset) > offset:
+                    return None
+                if offset >= self._cluster.offsets(topic, [partition], Edge.STABLE)[partition]:
                     return None
         finally:
             self._consumer.assign(topic, {})

@@ -40,7 +40,7 @@ class Extent(NamedTuple):
     next: int
     bytes: int
     is_output: bool
-    """A group member has written to it."""
+    """A member wrote to it before any group had joined it, so retention waits for no reader."""
 
 
 def now_ms() -> int:
@@ -85,7 +85,7 @@ def committed(sql: Connection, group: str, topic: str) -> dict[int, int]:
     )
 
 
-def append(sql: Connection, runs: Sequence[Run], *, is_output: bool) -> list[range]:
+def append(sql: Connection, runs: Sequence[Run], *, by_member: bool) -> list[range]:
     """Returns each run's offsets."""
     configs = {topic: config(sql, topic) for topic in {run.topic for run in runs}}
     offsets = []
@@ -98,9 +98,9 @@ def append(sql: Connection, runs: Sequence[Run], *, is_output: bool) -> list[ran
         offsets.append(range(place.next, end := place.next + len(records)))
         sql.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", (place.id, end, now_ms(), packed))
         sql.execute(
-            "UPDATE partitions SET next = ?, bytes = bytes + ?, is_output = is_output OR ?"
-            " WHERE id = ?",
-            (end, len(packed), is_output, place.id),
+            "UPDATE partitions SET next = ?, bytes = bytes + ?, is_output = is_output"
+            " OR (? AND id NOT IN (SELECT partition FROM offsets)) WHERE id = ?",
+            (end, len(packed), by_member, place.id),
         )
     return offsets
 
@@ -172,11 +172,11 @@ def _finished_with(sql: Connection, place: Extent) -> int:
     Input that no group has joined yet is all kept. A group that has been away for a week while
     another went on is taken as abandoned, or a renamed group would hold the input for ever.
     """
+    if place.is_output:
+        return place.next
     (slowest,) = sql.execute(
         "SELECT min(coalesce(next, 0)) FROM offsets WHERE partition = :id"
         " AND seen_ms >= (SELECT max(seen_ms) FROM offsets WHERE partition = :id) - :week",
         {"id": place.id, "week": WEEK_MS},
     ).fetchone()
-    if slowest is None:
-        return place.next if place.is_output else 0
-    return int(slowest)
+    return int(slowest or 0)

@@ -33,7 +33,7 @@ class SqliteWriter:
         with self._database.writing() as sql:
             if save_offsets:
                 save_offsets(sql)
-            offsets = log.append(sql, runs, is_output=save_offsets is not None)
+            offsets = log.append(sql, runs, by_member=save_offsets is not None)
         return [] if save_offsets else positions(runs, offsets)
 
     def expire(self, interval: float) -> None:

@@ -38,7 +38,8 @@ def explained(doing: str) -> Iterator[None]:
         raise ConfigError(f"kafka.extra: {error.args[0]}") from None
     except errors.KafkaTimeoutError:
         raise refusal(doing, TIMED_OUT) from None
-    except errors.KafkaError as error:
+    # The client lets the last two out when a connection closes under a request.
+    except (errors.KafkaError, OSError, RuntimeError) as error:
         raise refusal(doing, error_code(error), str(error)) from None
 
 
