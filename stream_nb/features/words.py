@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.compiled import Bytes, Floats, Ints, inlined, kernel
-from stream_nb.features.folding import fold
+from stream_nb.features.folding import fold_utf8
 from stream_nb.features.keyed import TAG_BITS, Features
 from stream_nb.features.reading import read_mail
 from stream_nb.features.tokens import (
@@ -31,9 +31,11 @@ _NO_SPANS: Ints = np.empty((0, 2), np.int64)
 
 
 def text_bytes(texts: Iterable[str]) -> list[bytes]:
-    """What is split into words. A message that is no `str` raises `TypeError`."""
-    is_ascii = str.isascii
-    return [t.encode() if is_ascii(t) else fold(t).encode(errors="replace") for t in texts]
+    """What is split into words."""
+    return [
+        text.encode() if text.isascii() else fold_utf8(text.encode(errors="replace"))[0]
+        for text in texts
+    ]
 
 
 def mail_bytes(mail: bytes) -> bytes:
