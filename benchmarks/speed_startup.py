@@ -1,5 +1,6 @@
 """How long the command takes to start, and how much a second core adds to bulk work."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -22,14 +23,16 @@ def write_mailboxes(items: list[Item], folder: Path) -> None:
     """Each mail many times, with a last line that makes it a new one."""
     folder.mkdir()
     for label in ("ham", "spam"):
-        mails = [item.message for item in items if item.label == label]
+        raw = [item.message for item in items if item.label == label]
+        mails = [
+            re.sub(rb"\AFrom .*\n", b"", mail).replace(b"\nFrom ", b"\n>From ") for mail in raw
+        ]
         with (folder / f"{label}.mbox").open("wb") as mailbox:
             for copy in range(_COPIES):
                 for mail in mails:
-                    mailbox.write(b"From - Thu Jan  1 00:00:00 1970\n")
-                    mailbox.write(b"Subject: copy %d\n" % copy)
-                    mailbox.write(mail.replace(b"\nFrom ", b"\n>From ").removeprefix(b"From "))
-                    mailbox.write(b"\ncopy %d\n\n" % copy)
+                    mailbox.write(
+                        b"From - Thu Jan  1 00:00:00 1970\n%s\ncopy %d\n\n" % (mail, copy)
+                    )
 
 
 def run(data: Path) -> Iterator[Figure]:
@@ -52,7 +55,8 @@ def run(data: Path) -> Iterator[Figure]:
             command("learn", "--state", fresh, "--jobs", jobs, bulk)()
 
         def classify(jobs: int) -> None:
-            command("classify", "--state", state, "--jobs", jobs, "--json", bulk, bulk)()
+            mailboxes = 2 * sorted(bulk.iterdir())
+            command("classify", "--state", state, "--jobs", jobs, "--json", *mailboxes)()
 
         for job, count in ((classify, 2 * _COPIES), (learn, _COPIES)):
             one, two = side_by_side(lambda job=job: job(1), lambda job=job: job(2), runs=1)

@@ -17,6 +17,7 @@ from stream_nb.sources import Batch, Chunk, Inputs
 
 WORTH_FORKING_SECONDS = 0.3
 _MOST_JOBS = 16  # Beyond this, the one process that writes is the limit.
+_AHEAD = 16  # Chunks, so that the children go on while this process writes a snapshot.
 
 _Result = TypeVar("_Result")
 _child_job: Callable[[Batch], Any]
@@ -60,7 +61,7 @@ def _in_children(
     pending: deque[Future[list[tuple[_Result, int]]]] = deque()
     try:
         while True:
-            room = 3 * jobs - len(pending)
+            room = max(_AHEAD, 2 * jobs) - len(pending)
             pending.extend(pool.submit(_run_adopted, chunk) for chunk in islice(chunks, room))
             if not pending:
                 return
