@@ -107,7 +107,9 @@ class Generator:
         lines += (
             f"Authentication-Results: mx.example.com; dkim=pass header.i=@{host}; spf=pass",
             f"From: {self._words(2).title()} <news@{host}>\nTo: postmaster@example.com",
-            f"Subject: =?utf-8?B?{subject}?=" if rng.random() < 0.4 else f"Subject: {self._words(7)}",
+            f"Subject: =?utf-8?B?{subject}?="
+            if rng.random() < 0.4
+            else f"Subject: {self._words(7)}",
             f"Date: {date}\nMessage-ID: <{rng.getrandbits(96):x}@{host}>\nMIME-Version: 1.0",
             f"List-Unsubscribe: <https://{host}/u/{rng.getrandbits(256):x}>\n",
         )
@@ -173,7 +175,9 @@ class Generator:
         charset, first, last, separator = rng.choice(_CJK)
         rows = range(first, last - 8) if self._label == "ham" else range(first + 8, last)
         count = rng.randint(300, 1800)
-        codes = zip(rng.choices(rows, k=count), rng.choices(range(0xA1, 0xFF), k=count), strict=True)
+        codes = zip(
+            rng.choices(rows, k=count), rng.choices(range(0xA1, 0xFF), k=count), strict=True
+        )
         letters = b"".join(map(bytes, codes)).decode(charset)
         text = separator.join(letters[at : at + 9] for at in range(0, count, 9))
         charset = rng.choice((charset, "utf-8"))

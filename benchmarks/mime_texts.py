@@ -34,7 +34,8 @@ class _Text(HTMLParser):
 def _listed_text(path: Path) -> str:
     expected = json.loads(path.read_text(encoding="utf-8"))
     bodies = [expected["parts"][number]["body"] for number in expected["html_body"]]
-    return " ".join(body.get("Text") or " ".join(_Text(body.get("Html", "")).pieces) for body in bodies)
+    texts = (body.get("Text") or " ".join(_Text(body.get("Html", "")).pieces) for body in bodies)
+    return " ".join(texts)
 
 
 def _standard_library_text(raw: bytes) -> str:

@@ -8,7 +8,7 @@ import unicodedata
 
 import numpy as np
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.folding_tables import (
     CHANGED,
     COMBINING,
@@ -24,7 +24,7 @@ from stream_nb.features.folding_tables import (
     TWIN_SHIFT,
     folding_tables,
 )
-from stream_nb.features.scanning import SPACE, helper
+from stream_nb.features.scanning import SPACE, helper, hot, scanner
 from stream_nb.features.signals import Signal
 
 _INVISIBLE_CHARACTER = int(Signal.INVISIBLE_CHARACTER)
@@ -66,10 +66,10 @@ def _composed(text: bytes) -> bytes:
     return "".join(pieces).encode()
 
 
-@helper
+@hot
 def _character(text: bytes, at: int, entries: Ints) -> tuple[int, int]:
     """The table entry of the character at `at`, and where the next one starts."""
-    lead = np.int64(text[at])
+    lead = int(np.int64(text[at]))
     if lead < 0x80:
         return entries[lead], at + 1
     size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -89,7 +89,7 @@ def _character(text: bytes, at: int, entries: Ints) -> tuple[int, int]:
     return (CHANGED | INVISIBLE) * int(is_tag_or_selector), at + size
 
 
-@helper
+@hot
 def _write(text: bytes, start: int, stop: int, entry: int, pool: Bytes, out: Bytes, at: int) -> int:
     if entry & CHANGED:
         size = entry >> LENGTH_SHIFT & 0xFF
@@ -153,7 +153,7 @@ def _true_alphabet(seen: int, twinless: int, among_cyrillic: bool) -> int:
     return LATIN if can_be_latin else 0
 
 
-@kernel
+@scanner
 def _fold(text: bytes, entries: Ints, pool: Bytes, out: Bytes) -> tuple[int, int, bool]:
     at = to = signals = marks = 0
     cyrillic_end = -_CONTEXT_BYTES

@@ -1,15 +1,13 @@
 """The identity of a mail that has no id: a digest of what delivery does not change."""
 
 import hashlib
-import re
 
 from stream_nb.features.reading.header_names import LOCATED
 from stream_nb.features.reading.headers import decode_header, without_tags
 from stream_nb.features.reading.lines import MAX_ENCODED_BYTES
-from stream_nb.features.reading.mime import open_mail
+from stream_nb.features.reading.mime import body_as_written, open_mail
 
 _SUBJECT = LOCATED.index("subject")
-_QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
 def content_id(raw: bytes) -> str:
@@ -24,9 +22,6 @@ def content_id(raw: bytes) -> str:
     values[_SUBJECT] = without_tags(decode_header(subject[:MAX_ENCODED_BYTES]))
     # Relays fold long values anew, so white space does not count.
     digest = hashlib.sha256(b"\0".join(values).translate(None, b" \t\r\n"))
-    # The line break in front lets the first line be unquoted like any other.
-    body = b"\n" + data[mail.start :].replace(b"\r", b"")
-    if b">From " in body:
-        body = _QUOTED_FROM.sub(b"\nFrom ", body)
-    digest.update(body.rstrip())
+    digest.update(b"\n")
+    digest.update(body_as_written(mail))
     return digest.hexdigest()[:32]

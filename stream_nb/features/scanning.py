@@ -7,13 +7,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic, register_jitable
 
 from stream_nb.compiled import Bytes, Ints
 
 Buffer: TypeAlias = bytes | bytearray | Bytes
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 TAB, LF, CR, SPACE = b"\t\n\r "
 LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
@@ -22,9 +24,19 @@ EMPTY_KEY = 0x4BF29CE484222325
 _PRIME, _KEY_BITS = 0x100000001B3, 2**63 - 1
 
 
+def scanner(function: _Function) -> _Function:
+    """A kernel that allocates nothing, so that it need not count references at every call."""
+    return cast(_Function, njit(cache=True, **_OPTIONS)(function))
+
+
 def helper(function: _Function) -> _Function:
-    """A function for kernels that allocates nothing, and so needs no reference counts."""
-    return cast(_Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    """A function for scanners. It is compiled once, however many of them call it."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def hot(function: _Function) -> _Function:
+    """A helper that runs for each character, where a call would cost more than its work."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def byte_classes(classes: Mapping[int, bytes]) -> Bytes:
@@ -43,9 +55,9 @@ def _address_of(_context: Any, buffer: Any) -> Any:
     return types.intp(buffer), build
 
 
-_address = intrinsic(_address_of)
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
-_memmove = types.ExternalFunction("memmove", types.intp(types.intp, types.intp, types.intp))
+_address: Any = intrinsic(_address_of)
+_memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+_memmove: Any = types.ExternalFunction("memmove", types.intp(types.intp, types.intp, types.intp))
 
 
 @helper

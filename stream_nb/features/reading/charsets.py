@@ -26,8 +26,10 @@ _MAIL_CODECS = {
     "iso-2022-jp-2": "iso2022_jp_2",
 }
 _SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext"}
+# Latin text is never UTF-8 by chance, but a few characters of another script can be.
+_LATIN = ("cp1252", "iso8859")
 _CHANGES_ASCII = ("utf-7", "utf-16", "utf-32", "iso2022", "hz")
-_FOREIGN_WORD = re.compile(rb"[\x80-\xff\x1b](?:(?<=\x1b)\$|[^ \n]?[\x80-\xff][^ \n]?[\x80-\xff])")
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff\x1b](?:(?<=\x1b)\$|(?:[^ \n]?[\x80-\x9f\xa1-\xff]){3})")
 _LIKELY = (
     *("cp932", "euc-jp", "iso-2022-jp", "cp949", "gb18030", "big5", "cp874"),
     *("koi8-r", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
@@ -60,15 +62,17 @@ def to_utf8(data: bytes, label: bytes) -> tuple[bytes, int]:
     if data.isascii():
         if codec or b"\x1b" not in data:
             return data, 0
-    elif _is_utf8(data, codec):
+    elif (not codec or codec.startswith(_LATIN)) and is_utf8(data):
         return data, _WRONG_CHARSET
     return data.decode(codec or _guess(data), "replace").encode(), 0 if codec else _WRONG_CHARSET
 
 
-def _is_utf8(data: bytes, declared: str | None) -> bool:
-    """Latin text is never UTF-8 by chance, but a few characters in another script can be."""
-    if declared and not declared.startswith(("cp1252", "iso8859")):
-        return False
+def whole_characters(text: bytes) -> bytes:
+    """UTF-8 without the remains of characters that were cut."""
+    return text if text.isascii() else text.decode(errors="ignore").encode()
+
+
+def is_utf8(data: bytes) -> bool:
     try:
         # The data may have been cut inside its last character.
         return not codecs.utf_8_decode(data, "strict", False)[0].isascii()

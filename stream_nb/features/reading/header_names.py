@@ -14,6 +14,9 @@ VERDICTS = """
 VERDICT_FRAGMENTS = (b"spam", b"scan", b"viru", b"junk", b"phis")
 """A name that has one of these anywhere is a verdict too: X-Spam-Flag, X-Acme-MailScanner."""
 
+TAG_WORDS = (b"spam", b"junk", b"bulk", b"phish", b"virus", b"unsure", b"suspicious", b"external")
+"""What filters and gateways write in a subject's tag."""
+
 MAILBOX_STATE = """
     status x-status x-keywords x-label x-uid x-uidl x-imap x-imapbase x-mozilla x-account-key
     x-evolution x-gmail-labels x-gm-labels x-gm-thrid x-gm-msgid x-folder x-kmail x-mutt

@@ -3,7 +3,8 @@
 import re
 
 from stream_nb.features.folding import fold_utf8
-from stream_nb.features.reading.charsets import to_utf8
+from stream_nb.features.reading.charsets import is_utf8, to_utf8, whole_characters
+from stream_nb.features.reading.header_names import TAG_WORDS
 from stream_nb.features.reading.lines import MAX_VALUE_BYTES, copy_fields
 from stream_nb.features.reading.mime import Part
 from stream_nb.features.reading.scratch import scratch
@@ -12,28 +13,31 @@ from stream_nb.features.reading.transfer import decode_transfer
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)(?:\*[^?\s]*)?\?([bBqQ])\?([^?]*)\?=")
 _VERDICT = (
     rb"(?:(?:possible|possibly|probable|probably|suspected|suspect|likely|potential|maybe"
-    rb"|marked as|not|no)[ _-]?)?(?:spam|junk|bulk|phishing|phish|virus|unsure|suspicious|external)"
+    rb"|marked as|not|no)[ _-]?)?(?:%b)(?:ing)?"
     rb"(?:[ _-]?(?:e?-?mail|message|score|suspected|detected|warning|low|medium|high))?"
     rb"(?: ?\([\d./ ]{1,12}\)|[\d?!:=#+./ -]{0,16})"
-)
+) % b"|".join(TAG_WORDS)
 _SUBJECT_TAG = re.compile(
     rb"(?:[\[{(<][ *?]{0,6}%b[ *]{0,16}[\]})>]|[*+#]{1,8} ?%b[*+#]{1,8}|^spam:):?"
     % (_VERDICT, _VERDICT),
     re.IGNORECASE,
 )
-_TAG_HINT = re.compile(rb"spam|junk|bulk|phish|virus|unsure|suspicious|external")
+_TAG_HINT = re.compile(b"|".join(TAG_WORDS))
 
 
 def read_headers(mail: Part, charset: bytes) -> tuple[bytes, int]:
     """The lines of `MailView.headers`, and signals. Raw 8-bit values are read in `charset`."""
     out, undecoded = scratch.headers, scratch.undecoded
-    size, count = copy_fields(mail.data, mail.head, out, undecoded)
+    size, count = copy_fields(mail.data, mail.head, scratch.copies, out, undecoded)
     lines = out[:size].tobytes()
-    pieces, done, signals = [], 0, 0
+    if not count:
+        return lines, 0
+    pieces: list[bytes] = []
+    done = signals = 0
     for place, start, stop, is_subject in undecoded[:count].tolist():
         value, folding_signals = fold_utf8(decode_header(mail.data[start:stop], charset))
         value = without_tags(value) if is_subject else b" ".join(value.split())
-        pieces += lines[done:place], value[:MAX_VALUE_BYTES]
+        pieces += lines[done:place], whole_characters(value[:MAX_VALUE_BYTES])
         done, signals = place, signals | folding_signals
     pieces.append(lines[done:])
     return b"".join(pieces), signals
@@ -65,10 +69,9 @@ def _raw_text(value: bytes, charset: bytes) -> bytes:
     if value.isascii() and b"\x1b" not in value:
         return value
     # The body's character set is only a hint: RFC 6532 headers are UTF-8 whatever it is.
-    text, _ = to_utf8(value, b"")
-    if text is value or not charset or charset.lower().startswith(b"utf"):
-        return text
-    return to_utf8(value, charset)[0]
+    if is_utf8(value):
+        return value
+    return to_utf8(value, b"" if charset.lower().startswith(b"utf") else charset)[0]
 
 
 def without_tags(subject: bytes) -> bytes:

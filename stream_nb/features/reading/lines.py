@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.reading import header_names
 from stream_nb.features.scanning import (
     CR,
@@ -18,6 +18,7 @@ from stream_nb.features.scanning import (
     look_up,
     mix,
     read_name,
+    scanner,
     skip_space,
     vocabulary,
 )
@@ -36,6 +37,7 @@ MAX_UNDECODED = 32
 _MAX_STRAY_LINES = 8
 
 _DASH, _COLON, _SLASH, _QUESTION, _ESCAPE = b"-:/?\x1b"
+_FROM = np.frombuffer(b"From ", np.uint8)
 _NOT_NAME = 1
 _CLASSES = byte_classes({_NOT_NAME: bytes([*range(33), _COLON, *range(127, 256)])})
 _LOCATED = vocabulary({name: number for number, name in enumerate(header_names.LOCATED, 1)})
@@ -43,8 +45,8 @@ _LEFT_OUT = -1
 _PROTECTED = {name: number for number, name in enumerate(header_names.PROTECTED.split(), 1)}
 _ROLES = vocabulary(_PROTECTED, {header_names.VERDICTS + header_names.MAILBOX_STATE: _LEFT_OUT})
 _SUBJECT = _PROTECTED["subject"]
-_ROLE_COUNT = len(_PROTECTED) + 1
 _FRAGMENTS = tuple(int.from_bytes(fragment) for fragment in header_names.VERDICT_FRAGMENTS)
+_TAG_FRAGMENTS = tuple(int.from_bytes(word[:4]) for word in header_names.TAG_WORDS)
 
 
 @helper
@@ -89,7 +91,7 @@ def _field_end(data: bytes, at: int) -> int:
             strays += 1
 
 
-@kernel
+@scanner
 def locate_fields(data: bytes, at: int, spans: Ints) -> int:
     """Return where the body starts. `spans` gets the first value of each located header."""
     for number in range(len(spans)):
@@ -150,14 +152,27 @@ def _needs_decoding(value: Bytes, start: int, stop: int) -> bool:
     return mark < stop
 
 
-@kernel
-def copy_fields(data: bytes, at: int, out: Bytes, undecoded: Ints) -> tuple[int, int]:
+@helper
+def _is_untidy(data: bytes, start: int, stop: int) -> bool:
+    """Whether a subject may have a tag, or blanks to collapse."""
+    window, found = 0, stop - start > MAX_VALUE_BYTES
+    for at in range(start, min(stop, start + MAX_VALUE_BYTES)):
+        window = (window << 8 | LOWER[data[at]]) & 0xFFFFFFFF
+        found |= window & 0xFFFF == SPACE << 8 | SPACE or (data[at] < SPACE and at < stop - 2)
+        for fragment in _TAG_FRAGMENTS:
+            found |= window == fragment
+    return found
+
+
+@scanner
+def copy_fields(data: bytes, at: int, copies: Ints, out: Bytes, undecoded: Ints) -> tuple[int, int]:
     """Write `name:value` lines. Return their size, and the number of values left to the caller.
 
     Such a value is empty in `out`. Its row in `undecoded` has its place there, its span in
     `data`, and whether it is a subject.
     """
-    copies = np.zeros(_ROLE_COUNT, np.int64)
+    for number in range(len(copies)):
+        copies[number] = 0
     to = count = other_bytes = 0
     while at < len(data):
         _, value = _field_name(data, at)
@@ -176,7 +191,7 @@ def copy_fields(data: bytes, at: int, out: Bytes, undecoded: Ints) -> tuple[int,
         out[to] = _COLON
         start, to = to + 1, _unfold(data, value, at, out, to + 1)
         other_bytes += 0 if role else to + 1 - line
-        if role == _SUBJECT or _needs_decoding(out, start, to):
+        if _needs_decoding(out, start, to) or (role == _SUBJECT and _is_untidy(data, value, at)):
             to = start
             if count < MAX_UNDECODED or (role and not copies[role]):
                 value = skip_space(data, value, at)
@@ -190,6 +205,28 @@ def copy_fields(data: bytes, at: int, out: Bytes, undecoded: Ints) -> tuple[int,
     return to, count
 
 
+@scanner
+def copy_as_written(data: bytes, at: int, out: Bytes) -> int:
+    """Copy a body without the CRs, `>From ` quoting and final blanks that storage changes."""
+    size, to = len(data), 0
+    while at < size:
+        line_end = find(data, LF, at, size)
+        start, end = at, line_end
+        while end > at and data[end - 1] == CR:
+            end -= 1
+        while start < end and data[start] == ord(">"):
+            start += 1
+        is_quoted = at < start <= end - len(_FROM)
+        for offset in range(len(_FROM)):
+            is_quoted = is_quoted and data[start + offset] == _FROM[offset]
+        to = copy(data, start if is_quoted else at, end, out, to)
+        out[to] = LF
+        at, to = line_end + 1, to + 1
+    while to and out[to - 1] <= SPACE:
+        to -= 1
+    return to
+
+
 @helper
 def _key_between(data: bytes, start: int, stop: int, key: int) -> int:
     for at in range(start, stop):
@@ -197,14 +234,14 @@ def _key_between(data: bytes, start: int, stop: int, key: int) -> int:
     return key
 
 
-@kernel
+@scanner
 def open_boundary(boundary: bytes, keys: Ints, level: int) -> None:
     """Note the keys of the two delimiter lines of a multipart."""
     key = _key_between(boundary, 0, len(boundary), EMPTY_KEY)
     keys[level, 0], keys[level, 1] = key, mix(mix(key, _DASH), _DASH)
 
 
-@kernel
+@scanner
 def next_delimiter(data: bytes, at: int, keys: Ints, levels: int) -> tuple[int, int, int, bool]:
     """The next delimiter of any open multipart: its line's span, its level, and if it closes.
 

@@ -1,14 +1,22 @@
 """The tree of a mail's parts, found in one pass that decodes and copies no body."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.reading.lines import locate_fields, next_delimiter, open_boundary
+from stream_nb.features.reading.lines import (
+    copy_as_written,
+    locate_fields,
+    next_delimiter,
+    open_boundary,
+)
 from stream_nb.features.reading.scratch import scratch
 from stream_nb.features.reading.transfer import decode_transfer
+from stream_nb.features.scanning import CR, LF
 from stream_nb.records import MAX_MESSAGE_BYTES
 
 MAX_DEPTH = 64
@@ -68,15 +76,16 @@ class Part:
         return parameters(self.field(2)).get(b"filename") or self.parameters.get(b"name", b"")
 
     @property
-    def parameters(self) -> dict[bytes, bytes]:
+    def parameters(self) -> Mapping[bytes, bytes]:
         """Those of the content type."""
-        return parameters(self.field(0))
+        field = self.field(0)
+        return _usual_parameters(field) if len(field) < 80 else parameters(field)
 
     def content(self) -> bytes:
         return decode_transfer(self.encoding, self.data, self.start, self.stop)
 
 
-def parameters(field: bytes) -> dict[bytes, bytes]:
+def parameters(field: bytes) -> Mapping[bytes, bytes]:
     """The first value of each name. The pieces and escapes of RFC 2231 are undone."""
     found: dict[bytes, bytes] = {}
     pieces: dict[bytes, dict[int, bytes]] = {}
@@ -93,17 +102,27 @@ def parameters(field: bytes) -> dict[bytes, bytes]:
     return found
 
 
+# Most text parts have one of a few content types.
+_usual_parameters = lru_cache(maxsize=256)(parameters)
+
+
 def open_mail(raw: bytes) -> Part:
     """The top part, without children. A byte order mark and an mbox `From ` line are skipped."""
     if len(raw) > MAX_MESSAGE_BYTES:
         raise BadRecord(Reason.TOO_LARGE, f"the mail is over {MAX_MESSAGE_BYTES >> 20} MiB")
-    if b"\n" not in raw:
+    if LF not in raw:
         raw = raw.replace(b"\r", b"\n")
     envelope = _ENVELOPE_LINE.match(raw, 0, 4096)
     mail = Part(raw, envelope.end() if envelope else 0, b"text/plain")
     if mail.start == mail.head and raw.startswith(b"From "):
         return Part(raw, 0, b"text/plain")  # Without headers, it was the first line of the text.
     return mail
+
+
+def body_as_written(mail: Part) -> memoryview:
+    """The body, without what line ends and mbox quoting have done to it."""
+    out = np.empty(len(mail.data) - mail.start + 1, np.uint8)
+    return out.data[: copy_as_written(mail.data, mail.start, out)]
 
 
 def parse(raw: bytes) -> Part:
@@ -165,7 +184,7 @@ class _Parser:
             data, start, self._boundaries, levels
         )
         if self._level >= 0:
-            stop -= 2 if data[stop - 2] == ord("\r") else 1
+            stop -= 2 if data[stop - 2] == CR else 1
         return max(start, stop)
 
     def _open(self, part: Part, boundary: bytes, levels: int) -> bool:

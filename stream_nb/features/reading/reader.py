@@ -4,10 +4,10 @@ import re
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.folding import fold_utf8
-from stream_nb.features.reading.charsets import to_utf8
+from stream_nb.features.reading.charsets import to_utf8, whole_characters
 from stream_nb.features.reading.headers import decode_header, read_headers
 from stream_nb.features.reading.html import Page, read_html
-from stream_nb.features.reading.mime import Part, parse
+from stream_nb.features.reading.mime import Part, body_as_written, parse
 from stream_nb.features.reading.selection import HTML_TYPES, Selection
 from stream_nb.features.reading.text import fit_text
 from stream_nb.features.reading.transfer import decode_transfer
@@ -45,18 +45,20 @@ def read_mail(raw: bytes, budget: int = TEXT_BYTES) -> MailView:
     links = images = markup = b""
     if body.pages:
         signals |= _HTML if selection.has_plain_text else _HTML | _HTML_ONLY
-        links, images, markup = Page.join(body.pages)
+        links, images, markup = map(whole_characters, Page.join(body.pages))
     attachments = _attachment_lines(selection.attached) if selection.attached else b""
     return MailView(headers, body.text(), links, images, attachments, markup, signals)
 
 
 def warm_up() -> None:
     """Compile or load every kernel now, so that no mail has to wait for it."""
-    read_mail(
+    mail = (
         b"Subject: =?utf-8?b?w6k=?=\nContent-Type: multipart/mixed; boundary=b\n\n--b\n"
         b"Content-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n\n"
         b"<style>p{color:red}</style><p>a\n--b--\n"
     )
+    read_mail(mail)
+    body_as_written(parse(mail))
 
 
 class _Body:
@@ -98,7 +100,7 @@ class _Body:
                 break
             left -= size + 1
         joined = b"\n".join(text[:share] for text in texts)
-        return joined[: self.budget].decode(errors="ignore").encode()
+        return whole_characters(joined[: self.budget])
 
     def _plain(
         self, part: Part, encoding: bytes, charset: bytes, joins_lines: bool

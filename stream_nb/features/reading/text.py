@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from stream_nb.compiled import Bytes, kernel
+from stream_nb.compiled import Bytes
 from stream_nb.features.folding import fold_utf8
-from stream_nb.features.scanning import LF, SPACE, byte_classes, helper, mix
+from stream_nb.features.reading.scratch import scratch
+from stream_nb.features.scanning import LF, SPACE, byte_classes, helper, mix, scanner
 from stream_nb.features.signals import Signal
 
 _ENCRYPTED = int(Signal.ENCRYPTED)
@@ -34,12 +35,11 @@ _CLASSES = byte_classes(
 _MAX_WORD_BYTES = 64
 _KEPT_REPEATS = 12
 _REPETITION_BYTES = 2048
-_SEEN_SLOTS = 8192
 
 
 def fit_text(text: bytes, budget: int) -> tuple[bytes, int, bool]:
     """At most `budget` bytes of folded text, its signals, and whether the budget was reached."""
-    window = 2 * budget + 64
+    window = budget + budget // 2 + 64
     while True:
         fitted, signals, full = _fit(text[:window], budget)
         if full or window >= len(text):
@@ -49,12 +49,12 @@ def fit_text(text: bytes, budget: int) -> tuple[bytes, int, bool]:
 
 def _fit(text: bytes, budget: int) -> tuple[bytes, int, bool]:
     signals = 0
-    if b"-----BEGIN PGP " in text:
+    if text.find(b"BEGIN") >= 0:  # Far quicker to rule out than the whole marker.
         signals = _ENCRYPTED if b"-----BEGIN PGP MESSAGE" in text else 0
         text = _ARMOUR.sub(b" ", text)
     text, folding_signals = fold_utf8(text)
     out = np.empty(len(text), np.uint8)
-    size, dropped, full = _squeeze(text, budget, out)
+    size, dropped, full = _squeeze(text, budget, scratch.seen_pairs, out)
     signals |= _REPETITION if dropped > _REPETITION_BYTES else 0
     return out[:size].tobytes(), signals | folding_signals, full
 
@@ -82,6 +82,8 @@ def _collapse(text: bytes, out: Bytes) -> int:
 @helper
 def _drop_repeats(text: Bytes, size: int, budget: int, seen: Bytes) -> tuple[int, int]:
     """In place, cut short each run of words that have all followed the same word before."""
+    for slot in range(len(seen)):
+        seen[slot] = 0
     at = to = previous = repeats = 0
     while at < size and to <= budget:
         start, first, key = at, to, 0
@@ -96,7 +98,7 @@ def _drop_repeats(text: Bytes, size: int, budget: int, seen: Bytes) -> tuple[int
             if kind & _ENDS_WORD or (at - start >= _MAX_WORD_BYTES and kind != _INSIDE_CHARACTER):
                 break
         pair = mix(mix(previous >> 7, key), 0)
-        slot, mark = pair >> 24 & (_SEEN_SLOTS - 1), pair >> 48 & 0xFF | 1
+        slot, mark = pair >> 24 & (len(seen) - 1), pair >> 48 & 0xFF | 1
         repeats = repeats + 1 if seen[slot] == mark else 0
         seen[slot], previous = mark, key
         if repeats > _KEPT_REPEATS:
@@ -104,11 +106,11 @@ def _drop_repeats(text: Bytes, size: int, budget: int, seen: Bytes) -> tuple[int
     return to, at - to
 
 
-@kernel
-def _squeeze(text: bytes, budget: int, out: Bytes) -> tuple[int, int, bool]:
+@scanner
+def _squeeze(text: bytes, budget: int, seen: Bytes, out: Bytes) -> tuple[int, int, bool]:
     size, dropped = _collapse(text, out), 0
     if size > budget:
-        size, dropped = _drop_repeats(out, size, budget, np.zeros(_SEEN_SLOTS, np.uint8))
+        size, dropped = _drop_repeats(out, size, budget, seen)
     if size <= budget:
         return size, dropped, False
     size = budget

@@ -6,8 +6,8 @@ import string
 
 import numpy as np
 
-from stream_nb.compiled import Bytes, kernel
-from stream_nb.features.scanning import CR, LF, SPACE, TAB, copy, find, hex_digit
+from stream_nb.compiled import Bytes
+from stream_nb.features.scanning import CR, LF, SPACE, TAB, copy, find, hex_digit, scanner
 
 _EQUALS = ord("=")
 _SKIPPED = 64
@@ -39,7 +39,7 @@ def _uudecode(data: bytes) -> bytes:
     return b"".join(binascii.a2b_uu(line[: 1 + ((line[0] - 32) * 4 + 2) // 3]) for line in lines)
 
 
-@kernel
+@scanner
 def _base64(data: bytes, at: int, stop: int, out: Bytes) -> int:
     """Foreign bytes are skipped, padding may be missing, and more data may follow it."""
     to = bits = count = 0
@@ -68,7 +68,7 @@ def _base64(data: bytes, at: int, stop: int, out: Bytes) -> int:
     return to
 
 
-@kernel
+@scanner
 def _quoted_printable(data: bytes, at: int, stop: int, out: Bytes) -> int:
     """A stray `=` stays, and blanks may follow the one that joins two lines."""
     to = 0

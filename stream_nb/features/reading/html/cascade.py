@@ -1,8 +1,6 @@
 """Each element's colours, font size and visibility, from its rules and its parent."""
 
-import numpy as np
-
-from stream_nb.compiled import Ints, kernel
+from stream_nb.compiled import Ints
 from stream_nb.features.reading.html import declarations as css
 from stream_nb.features.reading.html import nodes as html
 from stream_nb.features.reading.html.declarations import HIDES, PROPERTY_SHIFT, SHOWS
@@ -30,9 +28,8 @@ from stream_nb.features.reading.html.sheets import (
     SAME,
     SPECIFICITY,
 )
-from stream_nb.features.scanning import helper
+from stream_nb.features.scanning import helper, scanner
 
-_BUCKETS = 1024
 _VALUE = (1 << PROPERTY_SHIFT) - 1
 # A rank orders declarations: by specificity, then by the order of rules, in 18 bits.
 _ORDER_BITS = 18
@@ -98,7 +95,7 @@ def _apply_rules(
 ) -> int:
     for row in range(element, nodes[element, STOP] + 1):
         key = nodes[row, KEY] if row < nodes[element, STOP] else ANY
-        rule = heads[key >> 20 & (_BUCKETS - 1)] - 1
+        rule = heads[key >> 20 & (len(heads) - 1)] - 1
         while rule >= 0 and work > 0:
             first, last = rules[rule, FIRST_STEP], rules[rule, LAST_STEP]
             work -= 1
@@ -137,9 +134,9 @@ def _restyle(nodes: Ints, row: int, style: Ints) -> None:
     state, display = nodes[row, STATE], style[css.DISPLAY]
     if display == HIDES:
         state |= html.UNDISPLAYED
-    elif display:
+    elif display and display != css.INLINE_BOX:
         state = state & ~html.BREAKS | (html.BREAKS if display == SHOWS else 0)
-    has_box = state & html.BREAKS or display or style[css.POSITION] == HIDES
+    has_box = state & html.BREAKS or display == css.INLINE_BOX or style[css.POSITION] == HIDES
     if _is_out_of_sight(style, has_box != 0):
         state |= html.OUT_OF_SIGHT
     if style[css.VISIBILITY]:
@@ -171,17 +168,27 @@ def _inherit(nodes: Ints, row: int) -> None:
     nodes[row, STATE] = state | (html.BREAKS if flags & html.BLOCK else 0)
 
 
-@kernel
+@scanner
 def cascade(
-    nodes: Ints, node_count: int, rules: Ints, rule_count: int, steps: Ints, declarations: Ints
+    nodes: Ints,
+    node_count: int,
+    rules: Ints,
+    rule_count: int,
+    steps: Ints,
+    declarations: Ints,
+    heads: Ints,
+    winners: Ints,
 ) -> None:
-    """Set COLOR, BACKGROUND, SIZE, STATE, and LINK: the row of the URL that a click follows."""
-    memory = np.zeros(_BUCKETS + css.PROPERTIES, np.int64)
-    heads, winners = memory[:_BUCKETS], memory[_BUCKETS:]
+    """Set COLOR, BACKGROUND, SIZE, STATE, and LINK: the row of the URL that a click follows.
+
+    `heads` is room to index the rules by their last key. `winners` is all zero, before and after.
+    """
+    for bucket in range(len(heads) if rule_count else 0):
+        heads[bucket] = 0
     work = 0
     for rule in range(rule_count):
         if rules[rule, BLOCK_START] < rules[rule, BLOCK_STOP]:
-            bucket = steps[rules[rule, LAST_STEP], 0] >> 20 & (_BUCKETS - 1)
+            bucket = steps[rules[rule, LAST_STEP], 0] >> 20 & (len(heads) - 1)
             rules[rule, NEXT_RULE], heads[bucket] = heads[bucket], rule + 1
             work = _WORK_PER_NODE * (node_count + rule_count + 64)
     nodes[0, COLOR], nodes[0, BACKGROUND], nodes[0, SIZE] = _BLACK, _WHITE, css.NORMAL_SIZE

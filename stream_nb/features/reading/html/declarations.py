@@ -1,6 +1,6 @@
 """CSS declarations and presentational attributes, reduced to what can hide text."""
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.reading.html import nodes as html
 from stream_nb.features.reading.html.css_values import (
     CSS_CLASSES,
@@ -24,7 +24,15 @@ from stream_nb.features.reading.html.nodes import (
     UNKNOWN_COLOR,
 )
 from stream_nb.features.reading.html.sheets import BLOCK_START, BLOCK_STOP
-from stream_nb.features.scanning import helper, key_of, look_up, skip_space, until, vocabulary
+from stream_nb.features.scanning import (
+    helper,
+    key_of,
+    look_up,
+    scanner,
+    skip_space,
+    until,
+    vocabulary,
+)
 
 # The properties. From VISIBILITY on, the value is HIDES or SHOWS.
 (
@@ -54,7 +62,7 @@ from stream_nb.features.scanning import helper, key_of, look_up, skip_space, unt
 PROPERTIES = 23
 _BACKGROUND, _FONT = 23, 24
 
-HIDES, SHOWS, INLINE, INHERIT = 1, 2, 3, 4
+HIDES, SHOWS, INLINE, INLINE_BOX, INHERIT = range(1, 6)
 # A font size is a length with ABSOLUTE, or 256ths of the parent's with RELATIVE.
 ABSOLUTE, RELATIVE = 1 << 20, 1 << 21
 NORMAL_SIZE = 16 * PIXEL
@@ -94,8 +102,8 @@ _DISPLAYS = vocabulary(
         "none": HIDES,
         "block flex grid list-item flow-root table table-row table-cell table-row-group "
         "table-header-group table-footer-group table-caption revert": SHOWS,
-        "inline inline-block inline-flex inline-grid inline-table contents initial unset "
-        "inherit": INLINE,
+        "inline contents initial unset inherit": INLINE,
+        "inline-block inline-flex inline-grid inline-table": INLINE_BOX,
     }
 )
 _SWITCHES = vocabulary(
@@ -161,7 +169,9 @@ def _function_hides(data: Bytes, at: int, stop: int) -> bool:
     value, end = read_number(data, start, stop)
     if effect == _MOVES:
         return _is_far(data, at, stop, True)
-    return end > start and (abs(value) < FAINT if effect == _SHRINKS else effect > 0 and value >= 50)
+    if effect == _SHRINKS:
+        return end > start and abs(value) < FAINT
+    return effect == _INSETS and value >= 50
 
 
 @helper
@@ -265,7 +275,7 @@ def _presentation(data: Bytes, at: int, stop: int, role: int, tag: int) -> int:
     return (INK if is_ink else PAPER) << PROPERTY_SHIFT | color
 
 
-@kernel
+@scanner
 def read_declarations(
     data: Bytes, nodes: Ints, node_count: int, rules: Ints, rule_count: int, out: Ints
 ) -> None:

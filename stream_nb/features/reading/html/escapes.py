@@ -97,7 +97,7 @@ def unescape_css(data: Bytes, at: int, stop: int) -> int:
         return stop
     to, closer = at, 0
     while at < stop:
-        byte = np.int64(data[at])
+        byte = int(np.int64(data[at]))
         at += 1
         if byte == _BACKSLASH and at < stop:
             code, end = _number(data, at, min(stop, at + 6), 16)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.features.reading.html.cascade import cascade
-from stream_nb.features.reading.html.declarations import read_declarations
+from stream_nb.features.reading.html.declarations import PROPERTIES, read_declarations
 from stream_nb.features.reading.html.nodes import COLUMNS
 from stream_nb.features.reading.html.rendering import MAX_URL_BYTES, MAX_URLS, render
 from stream_nb.features.reading.html.sheets import RULE_COLUMNS, read_sheets
@@ -46,6 +46,7 @@ class _Tables:
         self.rules = np.empty((MAX_NODES, RULE_COLUMNS), np.int64)
         self.steps = np.empty((MAX_NODES, 2), np.int64)
         self.declarations = np.empty(4 * MAX_NODES, np.int64)
+        self.heads, self.winners = np.zeros(1024, np.int64), np.zeros(PROPERTIES, np.int64)
         self.seen = np.empty((4 * MAX_URLS, 2), np.int64)
         self.markup = np.empty(MAX_MARKUP_BYTES, np.uint8)
         self.links, self.images = np.empty((2, MAX_URLS * (MAX_URL_BYTES + 1)), np.uint8)
@@ -62,9 +63,15 @@ _thread = _PerThread()
 def read_html(source: bytes) -> tuple[bytes, Page, int]:
     """The visible text of UTF-8 HTML, its URLs and markup, and signals."""
     tables = _thread.tables
-    nodes, rules, steps = tables.nodes, tables.rules, tables.steps
+    nodes, rules, steps, declarations = (
+        tables.nodes,
+        tables.rules,
+        tables.steps,
+        tables.declarations,
+    )
     data = np.frombuffer(bytearray(source), np.uint8)
-    texts, pages = [], []
+    texts: list[bytes] = []
+    pages: list[Page] = []
     at = signals = 0
     while at < len(data) or not pages:
         start = at
@@ -73,8 +80,8 @@ def read_html(source: bytes) -> tuple[bytes, Page, int]:
         )
         build_tree(nodes, count)
         rule_count = read_sheets(data, nodes, count, rules, steps) if has_sheet else 0
-        read_declarations(data, nodes, count, rules, rule_count, tables.declarations)
-        cascade(nodes, count, rules, rule_count, steps, tables.declarations)
+        read_declarations(data, nodes, count, rules, rule_count, declarations)
+        cascade(nodes, count, rules, rule_count, steps, declarations, tables.heads, tables.winners)
         text = np.empty(at - start, np.uint8)
         size, link_size, image_size, tricks = render(
             data, nodes, count, tables.seen, text, tables.links, tables.images

@@ -1,6 +1,6 @@
 """The text, links and images that can be seen."""
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.reading.html import nodes as html
 from stream_nb.features.reading.html.nodes import (
     BACKGROUND,
@@ -24,6 +24,7 @@ from stream_nb.features.scanning import (
     copy,
     helper,
     mix,
+    scanner,
     skip_space,
     slot_of,
 )
@@ -102,7 +103,7 @@ def _separate(text: Bytes, to: int, blank: int) -> int:
     return to
 
 
-@kernel
+@scanner
 def render(
     data: Bytes, nodes: Ints, count: int, seen: Ints, text: Bytes, links: Bytes, images: Bytes
 ) -> tuple[int, int, int, int]:
@@ -115,7 +116,8 @@ def render(
         if kind == html.TEXT:
             parent, stop = nodes[row, PARENT], nodes[row, STOP]
             start = skip_space(data, nodes[row, START], stop)
-            if start > nodes[row, START] and not nodes[parent, STATE] & UNDISPLAYED:
+            has_room = not nodes[parent, STATE] & UNDISPLAYED and nodes[parent, SIZE] > html.PIXEL
+            if start > nodes[row, START] and has_room:
                 to = _separate(text, to, SPACE)
             if start == stop or nodes[parent, FLAGS] & _SOURCE_CODE == _SOURCE_CODE:
                 continue

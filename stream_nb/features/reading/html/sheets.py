@@ -1,6 +1,6 @@
 """Style sheets to rules, for a wide screen that nobody hovers over."""
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.reading.html.css_values import (
     CSS_CLASSES,
     NUMERIC,
@@ -28,6 +28,7 @@ from stream_nb.features.scanning import (
     key_of,
     look_up,
     mix,
+    scanner,
     skip_space,
     vocabulary,
 )
@@ -170,7 +171,7 @@ def _sheet(
     return count, step
 
 
-@kernel
+@scanner
 def read_sheets(data: Bytes, nodes: Ints, node_count: int, rules: Ints, steps: Ints) -> int:
     """Fill `rules` and `steps` from every sheet, and return the number of rules."""
     count = step = 0

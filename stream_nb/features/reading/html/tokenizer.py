@@ -1,6 +1,6 @@
 """HTML source to rows of tags, attributes and text, by the rules of the HTML standard."""
 
-from stream_nb.compiled import Bytes, Ints, kernel
+from stream_nb.compiled import Bytes, Ints
 from stream_nb.features.reading.html.escapes import AMPERSAND, unescape_css, unescape_html
 from stream_nb.features.reading.html.nodes import (
     ATTRIBUTE,
@@ -36,6 +36,7 @@ from stream_nb.features.scanning import (
     look_up,
     mix,
     read_name,
+    scanner,
     slot_of,
     until,
 )
@@ -167,7 +168,7 @@ def _write_shape(data: Bytes, nodes: Ints, element: int, out: Bytes, to: int) ->
     return end
 
 
-@kernel
+@scanner
 def tokenize(data: Bytes, at: int, nodes: Ints, shapes: Ints, markup: Bytes) -> tuple[int, ...]:
     """Fill `nodes` until they or the data run out. Escapes in `data` are undone in place.
 

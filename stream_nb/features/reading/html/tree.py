@@ -4,7 +4,7 @@ Where this is simpler than the standard's tree construction, an element ends ear
 late, so that text is shown rather than hidden.
 """
 
-from stream_nb.compiled import Ints, kernel
+from stream_nb.compiled import Ints
 from stream_nb.features.reading.html.nodes import (
     ANCHOR,
     BLOCK,
@@ -31,7 +31,7 @@ from stream_nb.features.reading.html.nodes import (
     TEXT,
     VOID,
 )
-from stream_nb.features.scanning import helper
+from stream_nb.features.scanning import helper, scanner
 
 _REACH = 64
 """How many open elements a tag searches, which keeps deep nesting linear."""
@@ -97,7 +97,7 @@ def _holder(nodes: Ints, top: int) -> int:
     return nodes[table, PARENT] if table else 0
 
 
-@kernel
+@scanner
 def build_tree(nodes: Ints, count: int) -> None:
     """Set PARENT, and OUTER: the element that was open before. An end tag's parent is its own."""
     top = nodes[0, PARENT] = nodes[0, OUTER] = nodes[0, STATE] = 0

@@ -1,0 +1,187 @@
+import pytest
+
+from stream_nb.features.reading import Signal
+from tests.features.reading.mails import HAM_WORDS, PITCH, read_html, signals, words
+
+HIDING_STYLES = """
+    display:none | DISPLAY : None !important | display:none!important;display:block
+    display:/* */none | d\\69splay:n\\one | display&#58;none | display:none;display:nonsense
+    visibility:hidden | visibility:collapse | content-visibility:hidden | opacity:0 | opacity:.01
+    opacity:0% | filter:opacity(0) | font-size:0 | font-size:1px | font-size:1.5pt | font-size:.1em
+    font-size:5% | font:0/0 a | font:bold 1px Arial | color:white | color:#fff | color:#FEFEFD
+    color:rgb(255,255,255) | color:rgb(100% 100% 100%) | color:hsl(0,0%,100%) | color:snow
+    color:transparent | color:rgba(0,0,0,0) | color:#0000 | -webkit-text-fill-color:transparent
+    background:black | color:red;background-color:#f00 | height:0;overflow:hidden
+    max-height:0px;overflow-y:hidden | width:1px;overflow:hidden | max-width:0;overflow:auto
+    position:absolute;left:-9999px | position:fixed;top:-100em | margin-left:-5000px
+    text-indent:-9999px | position:absolute;clip:rect(0,0,0,0) | clip-path:inset(50%)
+    clip-path:circle(0) | transform:scale(0) | transform:translateX(-9999px)
+"""
+SHOWING_STYLES = """
+    display:none;display:block | height:0 | overflow:hidden | left:-9999px | opacity:.5
+    font-size:9px | font-size:small | font:700 12px Arial | color:#999 | margin:-10px auto
+    color:white;background:navy | color:#fff;background:url(a.png) | color:var(--ink)
+    color:#fff;background-image:linear-gradient(red,blue) | content:';display:none;'
+    /*display:none*/ | mso-hide:all | x-display:none | width:100%;overflow:hidden | line-height:0
+    height:auto;overflow:hidden | transform:rotate(0) | clip-path:none | background:none
+"""
+HIDING = [
+    "<div hidden>{}</div>",
+    "<!-- {} -->",
+    "<!--[if mso]><p>{}</p><![endif]-->",
+    "<title>{}</title>",
+    "<script>'</p>' {}</SCRIPT >",
+    "<style>/* {} */</style>",
+    "<template><p>{}</p></template>",
+    "<dialog>{}</dialog>",
+    "<iframe>{}</iframe>",
+    "<svg><title/><desc>{}</desc></svg>",
+    "<img alt='> {}'>",
+    "<font color=white>{}</font>",
+    "<font color=FFFFFF><b>{}</b></font>",
+    "<table bgcolor=#123456><tr><td><font color=#123457>{}</table>",
+    "<div hidden><div></div></span><p style='display:block'>{}</div>",
+    "<div style='font-size:0'><p style='font-size:2em'>{}</div>",
+    "<span hidden><div></span>{}</div></span>",
+    "<div style='display:none' style='display:block'>{}</div>",
+    "<style>.a{{display:none}}</style><p class='b a'>{}</p>",
+    "<p id=a>{}</p><style><!-- h1,#a{{font-size:0}} --></style>",
+    "<style>div.a>p b{{color:#fff}}</style><div class=a><p><i><b>{}</b></i></p></div>",
+    "<style>.a>.b .c{{opacity:0}}</style><u class=a><i class=b><b class=b><s class=c>{}</u>",
+    "<style>#a{{display:none}}.b{{display:block}}</style><p id=a class=b>{}</p>",
+    "<style>.a{{display:none!important}}</style><p class=a style='display:block'>{}</p>",
+    "<style>[data-a]{{display:none}}</style><p data-a>{}</p>",
+    "<style>p[class='a']{{display:none}}</style><p class=a>{}</p>",
+    "<style>@import 'a';@font-face{{a:b}}.a *{{display:none}}</style><p class=a><b>{}</b></p>",
+    "<style>@media screen and (min-width:1px){{.a{{display:none}}}}</style><p class=a>{}</p>",
+    "<style>.a{{color:#123}}.b{{background:#123}}</style><p class=b><b class=a>{}</b></p>",
+    "<style>.a{{display:none}}.a:hover{{display:block}}</style><p class=a>{}</p>",
+]
+SHOWING = [
+    "<div style='font-size:0'><p style='font-size:13px'>{}</div>",
+    "<div style='visibility:hidden'><p style='visibility:visible'>{}</div>",
+    "<body bgcolor=black text=white>{}",
+    "<table><tr><td background=a.png><font color=white>{}</table>",
+    "<font color=white><a href=a>{}</a></font>",
+    "<p hidden>a<p>{}",
+    "<ul><li hidden>a<li>{}</ul>",
+    "<table><tr hidden><td>a<tr><td>{}</table>",
+    "<table><td><div hidden>a<td>{}</table>",
+    "<table hidden>{}</table>",
+    "<td hidden>{}",
+    "<img hidden><br hidden>{}",
+    "<head>{}</head>",
+    "</html>{}",
+    "<noscript>{}</noscript>",
+    "<dialog open>{}</dialog>",
+    "<!-->{}<!-- -->",
+    "<!-- a --!>{}",
+    "<p title='<!--'>{}",
+    "<span style='height:0;overflow:hidden'>{}</span>",
+    "<div bgcolor=black color=white>{}</div>",
+    "<style>.a{{display:none}}</style><p class=a style='display:block'>{}",
+    "<style>.a{{display:none}}.a{{display:block}}</style><p class=a>{}",
+    "<style>.b .a,.a.b,div.a,.b>.a,.ab{{display:none}}</style><p class=a>{}",
+    "<style>@media (max-width:600px){{.a{{display:none}}}}</style><p class=a>{}",
+    "<style>@media print{{p{{display:none}}}}</style><style media=print>p{{opacity:0}}</style><p>{}",
+    "<style>p::before,p:empty{{display:none}}</style><p>{}",
+]
+
+
+def _styled(styles):
+    each = [style.strip() for line in styles.strip().splitlines() for style in line.split("|")]
+    return [f'<div style="{style}">{{}}</div>' for style in each]
+
+
+@pytest.mark.parametrize("template", HIDING + _styled(HIDING_STYLES))
+def test_hidden_text_is_not_read(template):
+    assert words(read_html(template.format(HAM_WORDS) + PITCH)) == PITCH
+
+
+@pytest.mark.parametrize("template", SHOWING + _styled(SHOWING_STYLES))
+def test_text_that_only_seems_hidden_is_read(template):
+    assert words(read_html(template.format(PITCH))) == PITCH
+
+
+def test_a_preview_line_is_told_from_padding():
+    preview = read_html(f"<p hidden>This week{'&zwnj;&nbsp;' * 400}</p>{PITCH}")
+    padded = read_html(f"<p hidden>{HAM_WORDS}</p>{PITCH}")
+    plain = read_html(f"<title>News</title><style>p{{}}</style>{PITCH}")
+    both = Signal.HIDDEN_TEXT | Signal.MUCH_HIDDEN_TEXT
+    found = [signals(view) & both for view in (preview, padded, plain)]
+    assert found == [Signal.HIDDEN_TEXT, both, 0]
+
+
+@pytest.mark.parametrize(
+    ("source", "trick"),
+    [
+        ("fr<!-- -->ee", Signal.SPLIT_WORD),
+        ("fr<b></b>ee", Signal.SPLIT_WORD),
+        ("fr<nonsense>e</div>e", Signal.SPLIT_WORD),
+        ("fr<div hidden>x y</div>ee", Signal.SPLIT_WORD),
+        ("fr<span style='font-size:0'> x </span>ee", Signal.SPLIT_WORD),
+        ("fr<img width=0 src=a>ee", Signal.SPLIT_WORD),
+        ("<p style=display:inline>fr</p>ee", Signal.SPLIT_WORD),
+        ("fr&#101;e", Signal.ESCAPED_LETTER),
+        ("fr&#x000065&#101", Signal.ESCAPED_LETTER),
+        ("fr&shy;e&ZeroWidthSpace;e", Signal.INVISIBLE_CHARACTER),
+        ("fr&#x435;e", Signal.LOOK_ALIKE),
+        ("&ffr;ree", Signal.STYLED_LETTER),
+    ],
+)
+def test_a_disguised_word_is_read_and_the_trick_is_noted(source, trick):
+    view = read_html(source)
+    assert words(view) == "free"
+    assert trick in signals(view)
+    assert trick not in signals(read_html("<b>free</b> <i>gifts</i>"))
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("a<br>b<p>c</p>d<table><td>e<td>f</table>g<img>h</p>i", "a b c d e f g h i"),
+        ("1 < 2 &amp; 3&gt;2 &nosuch; &copy 5&#8364; &#146; &#0;", "1 < 2 & 3>2 &nosuch; © 5€ ’"),
+        ("&lt;p hidden&gt;a", "<p hidden>a"),
+        ("a<p title='never closed>b", "a"),
+    ],
+)
+def test_text(source, text):
+    assert words(read_html(source)) == text
+
+
+def test_links_and_images_are_those_that_can_be_seen():
+    view = read_html(
+        "<a href='https://empty.test'></a><a hidden href='https://hidden.test'>a</a>"
+        "<a href=' https://shop.\ntest/?a=1&amp;b=2&copy=3'><img src=https://shop.test/a.png></a>"
+        "<a href='https://twice.test'>a<b>b</b></a><a href='https://twice.test'>c</a>"
+        "<form action=https://form.test></form><img style='display:none' src=https://hidden.test>"
+    )
+    assert view.links.split() == [
+        b"https://shop.test/?a=1&b=2&copy=3",
+        b"https://twice.test",
+        b"https://form.test",
+    ]
+    assert view.images == b"https://shop.test/a.png\n"
+
+
+def test_markup_lists_each_shape_once():
+    view = read_html("<FONT Color=red size=2>a</font><font color=blue size=3><p class='a b'>")
+    assert view.markup == b"font color size\np class\n"
+
+
+@pytest.mark.parametrize(
+    "padding",
+    [
+        "<style>" + ".a{margin:0}" * 20_000 + "</style>",
+        "<!-- " + "x" * 200_000 + " -->",
+        "<b></b>" * 300_000,
+        "<div>" * 300_000,
+        "<div>" * 100_000 + "</x>" * 100_000,
+        "<p " + "a=b " * 300_000 + ">",
+        "<style>" + "div div div b i{color:red}" * 20_000 + "</style>" + "<div><i>" * 20_000,
+        "&nbsp;&zwnj; " * 50_000,
+    ],
+    ids="sheet comment tags nesting stray-ends attributes selectors blanks".split(),
+)
+def test_markup_does_not_use_up_the_budget(padding):
+    assert words(read_html(padding + PITCH)) == PITCH
