@@ -1,10 +1,10 @@
-"""The catalogue of metrics. `python -m stream_nb.metrics` prints the reference page's table.
+"""The catalogue of metrics. `python -m deploy.generate` writes docs/metrics.md from it.
 
 Each event is counted by one worker, so counters and input lag sum over a fleet. What describes
 the model is the same on every replica, so take its maximum.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 import prometheus_client
@@ -28,9 +28,12 @@ class Definition(NamedTuple):
     kind: str
     labels: tuple[str, ...]
     help: str
+    is_summed: bool = True
+    """Whether a fleet's value is the sum of its workers' values."""
 
 
-_GAUGES = (
+_SUMMED_GAUGES = ("ready", "input_lag")
+_GAUGES: tuple[tuple[str, tuple[str, ...], str], ...] = (
     ("ready", (), "1 once the model is restored and caught up, until the drain."),
     ("input_lag", ("input",), "Offsets left to read in this worker's input partitions."),
     ("follower_lag", (), "Offsets of the updates log that this replica has yet to read."),
@@ -53,7 +56,10 @@ class Metrics:
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        self.catalogue = [Definition(PREFIX + n, "gauge", *rest) for n, *rest in _GAUGES]  # type: ignore[arg-type]
+        self.catalogue = [
+            Definition(PREFIX + name, "gauge", labels, help, name in _SUMMED_GAUGES)
+            for name, labels, help in _GAUGES
+        ]
         self._sources = {""}
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         prometheus_client.ProcessCollector(registry=self.registry)
@@ -136,15 +142,3 @@ class _Gauges(Collector):
             elif reading is not None:
                 family.add_metric([], reading)
             yield family
-
-
-def reference_table(catalogue: Iterable[Definition]) -> str:
-    rows = [
-        f"| `{name}` | {kind} | {', '.join(f'`{label}`' for label in labels)} | {help} |"
-        for name, kind, labels, help in sorted(catalogue)
-    ]
-    return "\n".join(["| Metric | Type | Labels | Meaning |", "|---|---|---|---|", *rows])
-
-
-if __name__ == "__main__":
-    print(reference_table(Metrics().catalogue))
