@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.compiled import Bytes, Ints, Keys, inlined, kernel
 from stream_nb.features.hashed import HASH_BITS, HASH_MASK, MAX_KEYS
-from stream_nb.features.mail_vocabulary import CALENDAR, ORIGIN, SLOT_BITS, SUBJECT, TRACE
+from stream_nb.features.mail_vocabulary import CALENDAR, ORIGIN, SLOTS, SUBJECT, TRACE
 from stream_nb.features.tokens import (
     DIGITS_MASK,
     KIND_MASK,
@@ -46,8 +46,8 @@ _HEADER_WEIGHT = 8
 _ALL_HEADERS_WEIGHT = 2000
 _LINK_WEIGHT = 12
 _STRUCTURE_WEIGHT = 20
-# From 2 down to about 1/2. A reader decides by the opening, and padding goes at the end.
-_TEXT_WEIGHTS = 5 + 27 * 80 // (80 + np.arange(_TEXT_TOKENS))
+# From 3 down to 1/5. A reader decides by the opening, and padding goes at the end.
+_TEXT_WEIGHTS = 1 + 47 * 40 // (40 + np.arange(_TEXT_TOKENS))
 
 _U = np.uint64
 _GOLDEN = _U(0x9E3779B97F4A7C15)
@@ -64,7 +64,7 @@ def _mix(hashed: Any, other: Any) -> Any:
 
 @inlined
 def _role(roles: Hashes, hashed: Any) -> Any:
-    slot = hashed >> _U(64 - SLOT_BITS)
+    slot = hashed % _U(SLOTS)
     return roles[slot, 1] * _U(roles[slot, 0] == hashed)
 
 

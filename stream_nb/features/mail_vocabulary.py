@@ -15,7 +15,8 @@ TRACE = 3
 CALENDAR = 4
 """Tells when the mail was sent, which says nothing of the next one."""
 
-SLOT_BITS = 12
+SLOTS = 193
+"""Chosen so that each listed word has a slot of its own."""
 
 _WORDS = {
     SUBJECT: "subject",
@@ -29,11 +30,11 @@ _WORDS = {
 
 @cache
 def roles() -> Hashes:
-    """Pairs of hash and role, at each hash's top bits. A name's hash is the sum of its tokens'."""
+    """Pairs of hash and role, at `hash % SLOTS`. A name's hash is the sum of its tokens'."""
     listed = [(word.encode(), role) for role, words in _WORDS.items() for word in words.split()]
     tokens = tokenize([word for word, _ in listed])
     hashes = np.add.reduceat(tokens.hashes, tokens.bounds[:-1])
-    table = np.zeros((2**SLOT_BITS, 2), np.uint64)
+    table = np.zeros((SLOTS, 2), np.uint64)
     for (_, role), hashed in zip(listed, hashes.tolist(), strict=True):
-        table[hashed >> 64 - SLOT_BITS] = hashed, role
+        table[hashed % SLOTS] = hashed, role
     return table

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.compiled import Bytes, Ints, Keys, inlined, kernel
+from stream_nb.compiled import Bytes, Ints, inlined, kernel
 from stream_nb.features.tokens_characters import KINDS, LAST_LISTED, LETTER, MARK, SPACE
 
 Hashes: TypeAlias = NDArray[np.uint64]

@@ -12,7 +12,7 @@ from stream_nb.models.classes import Classes
 from stream_nb.models.mail import MailModel
 
 MAX_MAIL_CLASSES = 32
-LEAST_DEFAULT_HALF_LIFE = 100_000
+LEAST_DEFAULT_HALF_LIFE = 50_000
 
 _SPELLINGS = {
     "spam": ("1", "true", "yes", "junk"),
@@ -24,12 +24,12 @@ class MailOptions(Options, frozen=True, kw_only=True):
     """The options of the `mail` model."""
 
     classes: tuple[str, ...] = ("ham", "spam")
-    aliases: dict[str, str] = {}
+    aliases: dict[str, str] = msgspec.field(default_factory=dict)
     """More spellings of labels, each with its class."""
     bits: Annotated[int, msgspec.Meta(ge=10, le=26)] = 22
     """The table has 2 ** bits slots."""
     half_life: Annotated[int, msgspec.Meta(ge=1, lt=2**32)] | None = None
-    """Counts are halved after this many messages. By default 100,000, or a larger undo window."""
+    """Counts are halved after this many messages. By default 50,000, or a larger undo window."""
 
 
 def _classes(options: MailOptions) -> Classes:

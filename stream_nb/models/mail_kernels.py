@@ -210,23 +210,25 @@ def _amount(value: float) -> int:
 
 @inlined
 def _divide(
-    table: Table, column: int, tenant: int, belief: float, shared_error: float, own_error: float
+    table: Table, column: int, tenant: int, belief: float, error: float, own_scores: Floats
 ) -> tuple[float, float, float]:
     """A tenant's label as plain, shared error and personal counts.
 
-    `belief` is the shared model's probability of the label. A plausible label is news for
+    `belief` and `error` are the shared model's. A label that it finds plausible is news for
     everyone, and any other is taken for the tenant's taste. Once the tenant is served its own
     error is zero, so repeating a report moves nobody else.
     """
     learned = table[-1, column] / UNIT + 1.0
     taught = np.uint32(table[_tenant_row(tenant, _slot_mask(table)), column]) / UNIT
-    plausibility = min(1.0, belief / _PLAUSIBLE)
-    plausibility *= plausibility
+    plausible = min(1.0, belief / _PLAUSIBLE)
+    plausible *= plausible
     # A tenant speaks for all while the class is new, and as far as it is the class's only source.
     newness = _FIRST_MESSAGES / learned
-    say = min(1.0, newness * newness * newness + 2 * taught / learned * (0.01 + plausibility))
-    error = say * shared_error + (1.0 - say) * (0.02 + 0.5 * plausibility) * own_error
-    return max(say, belief), error, (1.0 - say) * (2.5 - 2.25 * plausibility) * own_error
+    say = min(1.0, newness * newness * newness + 2 * taught / learned * (0.01 + plausible))
+    # A matter of taste is learned well past the cut-off, so that a few reports settle it.
+    own_error = (1.0 - say) * (1.0 - _probability(own_scores, column, 5.0 - 3.0 * plausible))
+    shared = say * error + (0.02 + 0.5 * plausible) * own_error
+    return max(say, belief), shared, (3.0 - 2.75 * plausible) * own_error
 
 
 @kernel
@@ -271,11 +273,10 @@ def learn(
         plain, personal = 1.0, 0.0
         error = 1.0 - _probability(scores, column, rule[5])
         if tenant:
-            belief, own_error = _probability(scores, column, 0.0), error
+            belief = _probability(scores, column, 0.0)
             if _has_taught(table, tenant):
                 is_nearly_full |= _score(table, rule, own, tenant, work, scores)[1]
-                own_error = 1.0 - _probability(scores, column, rule[5])
-            plain, error, personal = _divide(table, column, tenant, belief, error, own_error)
+            plain, error, personal = _divide(table, column, tenant, belief, error, scores)
         if is_nearly_full:
             return row
         receipts[row, PLAIN] = _amount(weight * plain)

@@ -1,0 +1,36 @@
+"""The tables of docs/mail-model.md: `python -m benchmarks.accuracy DATA [NAME...]`."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import accuracy_feedback, accuracy_streams, accuracy_stress
+
+TABLES = {
+    "streams": accuracy_streams.streams,
+    "held-out": accuracy_streams.held_out,
+    "feedback": accuracy_feedback.feedback,
+    "padding": accuracy_stress.padding,
+    "classes": accuracy_stress.classes,
+    "tenants": accuracy_stress.tenants,
+    "ageing": accuracy_stress.ageing,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
+    parser.add_argument("data", type=Path, help="the folder of unpacked public data sets")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(TABLES)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(TABLES):
+        parser.error(f"no table is named {min(unknown)}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    for name in arguments.names or TABLES:
+        print(f"### {name}\n")
+        for line in TABLES[name](arguments.data):
+            print(line, flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    main()
