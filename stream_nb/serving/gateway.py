@@ -20,6 +20,7 @@ from stream_nb.worker.service import Worker
 INLINE_BYTES = 128 * 2**10
 """Work on more input than this goes to a thread."""
 _INLINE_BATCH = 64
+_GATHER_TURNS = 24
 _FEATURE_BYTES = 64
 _SLICE = 200
 _LOOKUP_SECONDS = 5.0
@@ -42,6 +43,8 @@ class Gateway:
 
     def __init__(self, worker: Worker, budget: Budget) -> None:
         self.worker, self.budget = worker, budget
+        self.has_accepted = False
+        """A listener sets it when a connection joins others."""
         self._heavy = ThreadPoolExecutor(2, "serving-heavy")
         self._light = ThreadPoolExecutor(1, "serving-light")
         self._writes = ThreadPoolExecutor(1, "serving-writes")
@@ -74,7 +77,7 @@ class Gateway:
             gathered[1].append(callback)
         else:
             self._gathered[interface] = [envelope], [callback]
-            asyncio.get_running_loop().call_soon(self._classify_gathered, interface)
+            asyncio.get_running_loop().call_soon(self._gather, interface, _GATHER_TURNS)
 
     async def classify(
         self, envelopes: Sequence[Envelope], interface: str
@@ -93,6 +96,14 @@ class Gateway:
             some = envelopes[start : start + step]
             answers += await self.offload(self.worker.classify, some, interface)
         return answers
+
+    def _gather(self, interface: str, turns_left: int) -> None:
+        """The loop accepts one connection a turn, so while more keep coming, wait for theirs."""
+        if self.has_accepted and turns_left:
+            self.has_accepted = False
+            asyncio.get_running_loop().call_soon(self._gather, interface, turns_left - 1)
+        else:
+            self._classify_gathered(interface)
 
     def _classify_gathered(self, interface: str) -> None:
         envelopes, callbacks = self._gathered.pop(interface)

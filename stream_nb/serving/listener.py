@@ -69,8 +69,12 @@ class Listener:
 
     async def open(self) -> None:
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: self.front_end.connect(self), sock=self._socket, backlog=_BACKLOG
+            self._accept, sock=self._socket, backlog=_BACKLOG
         )
+
+    def _accept(self) -> "Connection":
+        self.gateway.has_accepted |= bool(self._admitted)
+        return self.front_end.connect(self)
 
     def admit(self, connection: "Connection") -> bool:
         """A connection past the limit stays only to be refused, and gives way to later ones."""
