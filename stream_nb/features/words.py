@@ -124,7 +124,7 @@ def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, 
             first = min(np.uint32(firsts[np.uint64(slot)]), np.uint32(size))
             while keys[np.uint64(begin + first)] != key:
                 # A step of its own, so that words made to share a slot do not form one long run.
-                slot = slot + (key * np.int64(_MIX) >> 40 | 1) & mask
+                slot = slot + (np.int64(np.uint64(key) * _MIX >> np.uint64(40)) | 1) & mask
                 first = min(np.uint32(firsts[np.uint64(slot)]), np.uint32(size))
             firsts[np.uint64(slot)] = first
             counts[np.uint64(begin + first)] += 1

@@ -141,7 +141,7 @@ def stored(array: object, *shape: int) -> Ints:
 def _slot(slots: Ints, multiplier: int, key: int) -> Any:
     """Where the key is, or the free slot where it belongs."""
     mask = np.uint64(len(slots) - 1)
-    slot = np.uint64((key ^ key >> 32) * multiplier) >> np.uint64(36) & mask
+    slot = np.uint64(key ^ key >> 32) * np.uint64(multiplier) >> np.uint64(36) & mask
     while slots[slot, 0] != key and slots[slot, 1] != UNKNOWN:
         slot = slot + np.uint64(1) & mask
     return slot
