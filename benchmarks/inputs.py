@@ -157,7 +157,7 @@ class Generator:
         rng = self._random
         paragraphs = [
             f"{self._words(rng.randint(5, 30)).capitalize()}’s {self._words(2)}."
-            for _ in range(rng.randint(6, 30))
+            for _ in range(rng.randint(6, 37))
         ]
         in_base64 = rng.random() < 0.3
         return self._multipart(

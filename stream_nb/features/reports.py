@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.reading.headers import decode_header
+from stream_nb.features.reading.headers import file_name
 from stream_nb.features.reading.mime import MAIL_TYPES, Part, parse
 
 
@@ -19,7 +19,7 @@ def attached_mails(raw: bytes) -> list[bytes]:
 
 def _mails_in(part: Part) -> Iterator[bytes]:
     # Some clients attach a saved mail as an ordinary file.
-    if part.type in MAIL_TYPES or decode_header(part.filename[-1024:]).lower().endswith(b".eml"):
+    if part.type in MAIL_TYPES or file_name(part).endswith(b".eml"):
         yield part.content()
     else:
         for child in part.children:

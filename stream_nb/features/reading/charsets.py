@@ -67,6 +67,11 @@ def to_utf8(data: bytes, label: bytes) -> tuple[bytes, int]:
     return data.decode(codec or _guess(data), "replace").encode(), 0 if codec else _WRONG_CHARSET
 
 
+def known_or_western(label: bytes) -> bytes:
+    """A label that needs no guess. Guesses are slow, and poor on a few characters."""
+    return label if _codec(label[:40]) else b"windows-1252"
+
+
 def whole_characters(text: bytes) -> bytes:
     """UTF-8 without the remains of characters that were cut."""
     return text if text.isascii() else text.decode(errors="ignore").encode()

@@ -3,7 +3,7 @@
 import re
 
 from stream_nb.features.folding import fold_utf8
-from stream_nb.features.reading.charsets import is_utf8, to_utf8, whole_characters
+from stream_nb.features.reading.charsets import is_utf8, known_or_western, to_utf8, whole_characters
 from stream_nb.features.reading.header_names import TAG_WORDS
 from stream_nb.features.reading.lines import MAX_VALUE_BYTES, copy_fields
 from stream_nb.features.reading.mime import Part
@@ -48,6 +48,7 @@ def decode_header(value: bytes, charset: bytes = b"") -> bytes:
     if b"?" not in value:
         return _raw_text(value, charset)
     *fields, last = _ENCODED_WORD.split(value)
+    charset = known_or_western(charset) if fields else charset
     # A character may be split between two words, so neighbours are joined before conversion.
     runs: list[tuple[bytes | None, list[bytes]]] = []
     for at in range(0, len(fields), 4):
@@ -60,9 +61,17 @@ def decode_header(value: bytes, charset: bytes = b"") -> bytes:
         runs[-1][1].append(decode_transfer(encoding, text.replace(b"_", b" "), 0, len(text)))
     runs.append((None, [last]))
     return b"".join(
-        _raw_text(run[0], charset) if label is None else to_utf8(b"".join(run), label)[0]
+        _raw_text(run[0], charset)
+        if label is None
+        else to_utf8(b"".join(run), known_or_western(label))[0]
         for label, run in runs
     )
+
+
+def file_name(part: Part) -> bytes:
+    """The folded end of a part's file name, in lower case, without what a system would trim."""
+    name, _ = fold_utf8(decode_header(part.filename[-512:], b"windows-1252"))
+    return name.rstrip(b". \t\r\n\"'").lower()
 
 
 def _raw_text(value: bytes, charset: bytes) -> bytes:
@@ -71,7 +80,7 @@ def _raw_text(value: bytes, charset: bytes) -> bytes:
     # The body's character set is only a hint: RFC 6532 headers are UTF-8 whatever it is.
     if is_utf8(value):
         return value
-    return to_utf8(value, b"" if charset.lower().startswith(b"utf") else charset)[0]
+    return to_utf8(value, b"windows-1252" if charset.lower().startswith(b"utf") else charset)[0]
 
 
 def without_tags(subject: bytes) -> bytes:

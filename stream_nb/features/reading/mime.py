@@ -22,15 +22,15 @@ from stream_nb.records import MAX_MESSAGE_BYTES
 MAX_DEPTH = 64
 MAX_PARTS = 5000
 MAIL_TYPES = (b"message/rfc822", b"message/global")
-_MAX_FIELD_BYTES = 65536
+_MAX_FIELD_BYTES = 4096
 
 _MEDIA_TYPE = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w.+-]{1,40})\s*/\s*([\w.+-]{1,100})""")
 _TOKEN = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w-]*)""")
 _PARAMETER = re.compile(
     rb"""[;\s]([\w-]+)(?:\*(\d{1,3}))?(\*?)\s*=\s*(?:"([^"\\]*(?:\\.[^"\\]*)*)"?|([^;\r\n]*))"""
 )
-_ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:)[^\n]*\n)*")
-_LIKELY_DELIMITER = re.compile(rb"--(\S[^\r\n]{0,200})\r?\nContent-", re.IGNORECASE)
+_ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:).*\n)*")
+_LIKELY_DELIMITER = re.compile(rb"^--(\S[^\r\n]{0,200})\r?\nContent-", re.IGNORECASE | re.MULTILINE)
 
 
 class Part:
@@ -106,14 +106,18 @@ def parameters(field: bytes) -> Mapping[bytes, bytes]:
 _usual_parameters = lru_cache(maxsize=256)(parameters)
 
 
+def _mail_at(data: bytes, start: int) -> Part:
+    envelope = _ENVELOPE_LINE.match(data, start, start + 4096)
+    return Part(data, envelope.end() if envelope else start, b"text/plain")
+
+
 def open_mail(raw: bytes) -> Part:
     """The top part, without children. A byte order mark and an mbox `From ` line are skipped."""
     if len(raw) > MAX_MESSAGE_BYTES:
         raise BadRecord(Reason.TOO_LARGE, f"the mail is over {MAX_MESSAGE_BYTES >> 20} MiB")
     if LF not in raw:
         raw = raw.replace(b"\r", b"\n")
-    envelope = _ENVELOPE_LINE.match(raw, 0, 4096)
-    mail = Part(raw, envelope.end() if envelope else 0, b"text/plain")
+    mail = _mail_at(raw, 0)
     if mail.start == mail.head and raw.startswith(b"From "):
         return Part(raw, 0, b"text/plain")  # Without headers, it was the first line of the text.
     return mail
@@ -163,8 +167,7 @@ class _Parser:
             part.stop = self._scan(part.data, part.start, levels)
             part.children = [self._encoded_mail(part, depth)]
         else:
-            envelope = _ENVELOPE_LINE.match(part.data, part.start, part.start + 4096)
-            inner = Part(part.data, envelope.end() if envelope else part.start, b"text/plain")
+            inner = _mail_at(part.data, part.start)
             part.children = [self.finish(inner, levels, depth + 1)]
             part.stop = inner.stop
         return part
@@ -196,7 +199,7 @@ class _Parser:
 
     def _split(self, part: Part, levels: int, depth: int) -> None:
         data = part.data
-        if not self._open(part, part.parameters.get(b"boundary", b""), levels):
+        if not self._open(part, parameters(part.field(0)).get(b"boundary", b""), levels):
             part.broken = True
             likely = _LIKELY_DELIMITER.search(data, part.start, min(part.stop, part.start + 65536))
             if not (likely and self._open(part, likely[1], levels)):

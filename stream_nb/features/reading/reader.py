@@ -3,9 +3,8 @@
 import re
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.folding import fold_utf8
 from stream_nb.features.reading.charsets import to_utf8, whole_characters
-from stream_nb.features.reading.headers import decode_header, read_headers
+from stream_nb.features.reading.headers import file_name, read_headers
 from stream_nb.features.reading.html import Page, read_html
 from stream_nb.features.reading.mime import Part, body_as_written, parse
 from stream_nb.features.reading.selection import HTML_TYPES, Selection
@@ -132,8 +131,7 @@ class _Body:
 def _attachment_lines(parts: list[Part]) -> bytes:
     lines: dict[bytes, None] = {}
     for part in parts:
-        name, _ = fold_utf8(decode_header(part.filename[-1024:]))
-        extension = _EXTENSION.search(name.rstrip(b". \t\r\n\"'").lower())
+        extension = _EXTENSION.search(file_name(part))
         lines[part.type + (b" " + extension[0] if extension else b"") + b"\n"] = None
         if len(lines) == MAX_ATTACHMENTS:
             break

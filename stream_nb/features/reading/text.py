@@ -17,8 +17,8 @@ _REPETITION = int(Signal.REPETITION)
 _ARMOUR = re.compile(
     rb"-----BEGIN PGP (MESSAGE|SIGNATURE|P[A-Z]+ KEY BLOCK)-----\s*"
     rb"(?:(?:Version|Comment|Charset|Hash|MessageID):[^\n]{0,100}\s*){0,5}"
-    rb"(?:[\s>]*[A-Za-z0-9+/]{32,}={0,2})*"
-    rb"(?:[\sA-Za-z0-9+/>]{0,8}[A-Za-z0-9+/]{0,32}={0,2}[\s>]*(?:=[A-Za-z0-9+/]{4}[\s>]*)?"
+    rb"(?:[\s>]*+[A-Za-z0-9+/]{32,}+={0,2})*"
+    rb"(?:[\s>]*+(?:[A-Za-z0-9+/]{1,32}+={0,2}[\s>]*+)?(?:=[A-Za-z0-9+/]{4}[\s>]*+)?"
     rb"(?:-----END PGP [A-Z ]+-----|\Z))?"
 )
 

@@ -83,7 +83,8 @@ SHOWING = [
     "<style>.a{{display:none}}.a{{display:block}}</style><p class=a>{}",
     "<style>.b .a,.a.b,div.a,.b>.a,.ab{{display:none}}</style><p class=a>{}",
     "<style>@media (max-width:600px){{.a{{display:none}}}}</style><p class=a>{}",
-    "<style>@media print{{p{{display:none}}}}</style><style media=print>p{{opacity:0}}</style><p>{}",
+    "<style>@media print{{p{{display:none}}}}</style><p>{}",
+    "<style media=print>p{{opacity:0}}</style><p>{}",
     "<style>p::before,p:empty{{display:none}}</style><p>{}",
 ]
 
@@ -181,7 +182,7 @@ def test_markup_lists_each_shape_once():
         "<style>" + "div div div b i{color:red}" * 20_000 + "</style>" + "<div><i>" * 20_000,
         "&nbsp;&zwnj; " * 50_000,
     ],
-    ids="sheet comment tags nesting stray-ends attributes selectors blanks".split(),
+    ids=["sheet", "comment", "tags", "nesting", "stray-ends", "attributes", "selectors", "blanks"],
 )
 def test_markup_does_not_use_up_the_budget(padding):
     assert words(read_html(padding + PITCH)) == PITCH

@@ -8,8 +8,30 @@ from stream_nb import Classifier
 from tests.features.reading.mails import HEAD, html_part, multipart, part
 
 WORDS = {
-    "ham": "agenda minutes budget review meeting project draft schedule notes team".split(),
-    "spam": "free prize claim winner cash bonus casino pills offer urgent".split(),
+    "ham": [
+        "agenda",
+        "minutes",
+        "budget",
+        "review",
+        "meeting",
+        "project",
+        "draft",
+        "schedule",
+        "notes",
+        "team",
+    ],
+    "spam": [
+        "free",
+        "prize",
+        "claim",
+        "winner",
+        "cash",
+        "bonus",
+        "casino",
+        "pills",
+        "offer",
+        "urgent",
+    ],
 }
 PITCH = " ".join(WORDS["spam"])
 HAM = " ".join(random.Random(0).choices(WORDS["ham"], k=500))
@@ -35,7 +57,7 @@ def classifier():
         HEAD + html_part(PITCH.replace("e", "е").replace("i", "<b></b>i\u200b")),
         HEAD + b"To: (c):\n" + part(PITCH, "text/plain; name*; charset=unknown-8bit"),
     ],
-    ids="hidden markup headers repetition alternative disguise broken".split(),
+    ids=["hidden", "markup", "headers", "repetition", "alternative", "disguise", "broken"],
 )
 def test_the_verdict_holds(classifier, mail):
     assert classifier.classify(HEAD + part(HAM)).verdict == "ham"
