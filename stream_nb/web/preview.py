@@ -16,6 +16,7 @@ class Preview(msgspec.Struct):
     fields: list[tuple[str, str]]
     """A mail's headers, links, images and attachments, or a row's features."""
     text: str
+    is_row: bool = False
 
     @property
     def heading(self) -> tuple[str, str]:
@@ -32,7 +33,8 @@ def preview(message: Message) -> Preview:
         return Preview([], message[:_TEXT_LENGTH])
     if not isinstance(message, bytes):
         pairs = islice(message.items(), _FIELDS)
-        return Preview([(name[:_FIELDS], str(value)[:_FIELDS]) for name, value in pairs], "")
+        cells = [(name[:_FIELDS], str(value)[:_FIELDS]) for name, value in pairs]
+        return Preview(cells, "", is_row=True)
     view = read_mail(message, _TEXT_LENGTH)
     headers = (line.partition(":") for line in _lines(view.headers))
     fields = [(name, value.strip()) for name, _, value in headers]

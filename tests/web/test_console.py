@@ -79,7 +79,7 @@ def test_the_charts_are_live_and_a_pasted_mail_shows_its_evidence(page, server):
     assert page.locator("#tried-mail .evidence bdi").all_text_contents()[:-1] == names
     marks = page.locator("#tried-mail .body mark").all_text_contents()
     assert marks
-    assert all(mark.lower() in " ".join(names).lower() for mark in marks)
+    assert all(mark.lower()[:4] in " ".join(names).lower() for mark in marks)
     assert all(url.startswith(server.url) for url in asked)
 
     page.set_viewport_size({"width": 360, "height": 740})
@@ -133,6 +133,18 @@ def test_a_dropped_file_keeps_its_bytes_and_can_be_taught(page, start):
     page.get_by_role("button", name="Learn as ham").click()
     expect(page.locator("#toast")).to_have_text("Learned as ham")
     assert server.post("/v1/learn?label=ham&wait=20", raw).json()["outcome"] == "duplicate"
+
+
+def test_a_row_of_features_is_shown_and_labelled(page, start):
+    server = start({"model": "gaussian", "model.options.bits": None})
+    rows = [{"features": {"width": n + 9 * (n % 2)}, "label": "ab"[n % 2]} for n in range(1, 9)]
+    server.post("/v1/learn?wait=20", json=rows)
+    page.goto(server.url)
+    expect(page.locator("#status")).to_have_text("Live")
+    paste(page, '{"width": 17}')
+    expect(page.locator("#tried-mail dd mark")).to_have_text("17")
+    page.get_by_role("button", name="Learn as b").click()
+    expect(page.locator("#toast")).to_have_text("Learned as b")
 
 
 def test_mail_stays_text(page, start, other_site):

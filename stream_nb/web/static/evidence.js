@@ -12,20 +12,22 @@ const wordsOf = (text) =>
   [...text.matchAll(WORD)].map(({ 0: word, index }) => ({ word: word.toLowerCase(), index, end: index + word.length }));
 
 // A feature is named "words" if it is in the text, and "field: words" or "field=value" if not.
-function locate([name, weight]) {
-  const [, field = "", words = name] = name.match(/^([^:=]+)[:=](.*)$/s) ?? [];
-  return { name, weight, field: field.trim().toLowerCase(), words: wordsOf(words).map(({ word }) => word) };
+// A last * stands for the rest of a word. In a row of features, a name alone is its whole field.
+function locate([name, weight], isRow) {
+  const [, field = "", rest = name] = name.match(isRow ? /^([^:=]+)[:=]?(.*)$/s : /^([\w-]+): (.+)$/s) ?? [];
+  const words = wordsOf(rest).map(({ word }) => word);
+  const matches = (word, step) => (name.endsWith("*") ? word?.startsWith(words[step]) : word === words[step]);
+  return { weight, field: field.trim().toLowerCase(), words, matches, isWhole: isRow && !rest };
 }
 
 function marked(text, field, { clues, strongest, toneOf }) {
   const words = wordsOf(text);
   const weights = words.map(() => 0);
   for (const clue of clues) {
-    const isWholeField = field && clue.name.toLowerCase() === field;
-    if (isWholeField) weights.forEach((_, at) => (weights[at] += clue.weight));
     if (clue.field !== field) continue;
     words.forEach((_, at) => {
-      if (!clue.words.every((word, step) => words[at + step]?.word === word)) return;
+      if (clue.isWhole) weights[at] += clue.weight;
+      if (!clue.words.every((_, step) => clue.matches(words[at + step]?.word, step))) return;
       clue.words.forEach((_, step) => (weights[at + step] += clue.weight));
     });
   }
@@ -80,7 +82,7 @@ export function showMail(box, { prediction, preview }) {
   const scored = model.positive ?? (typeof prediction.label === "string" ? prediction.label : null);
   const rival = model.classes.length === 2 ? model.classes.find((name) => name !== scored) : null;
   const marking = {
-    clues: features.map(locate),
+    clues: features.map((feature) => locate(feature, preview.is_row)),
     strongest: Math.max(...features.map(([, weight]) => Math.abs(weight))),
     toneOf: (weight) => (weight < 0 ? tone(rival) : scored ? tone(scored) : "var(--accent)"),
   };
