@@ -48,7 +48,7 @@ def command(
 ) -> None:
     """Put messages on an input topic, for the workers.
 
-    They go to be classified, each with its path as its id, unless --label or --labelled is given.
+    They go to be classified, each with its path in its id, unless --label or --labelled is given.
     """
     if demo == bool(paths):
         raise click.UsageError("give either PATH or --demo")
@@ -56,6 +56,9 @@ def command(
     if not labelled and (details["report"] or details["automatic"] or details["weight"] != 1):
         raise click.UsageError("--report, --automatic and --weight need --label or --labelled")
     require_paths(paths)
+    import msgspec
+    import xxhash
+
     from stream_nb.envelope import MAX_NAME_LENGTH
     from stream_nb.records import MAX_MESSAGE_BYTES
     from stream_nb.worker.streams import input_records
@@ -85,9 +88,10 @@ def command(
                     refusals.add(name, BadRecord(Reason.NO_LABEL, "the label is missing"))
                 else:
                     # A labelled mail is known by its content, wherever it was read from.
-                    # So is one from standard input, whose name every other would share.
-                    if not (envelope.id or labelled or name.partition(":")[0] == "-"):
-                        envelope.id = name[-MAX_NAME_LENGTH:]
+                    if not (envelope.id or labelled):
+                        # Paths recur, and feedback under a shared id would relabel another mail.
+                        content = xxhash.xxh32_hexdigest(msgspec.msgpack.encode(envelope.message))
+                        envelope.id = f"{name}#{content}"[-MAX_NAME_LENGTH:]
                     fit.append(envelope)
             if fit:
                 sent += len(writer.write(input_records(settings.topics, fit)))

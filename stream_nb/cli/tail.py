@@ -37,7 +37,7 @@ def command(
     settings, lines = load(), VerdictLines()
     with (
         closing(connect(settings)) as transport,
-        closing(tail(transport, settings.topics, from_start)) as batches,  # type: ignore[type-var, unused-ignore]
+        closing(tail(transport, settings.topics, from_start)) as batches,
         suppress(KeyboardInterrupt),
     ):
         require_topics(transport, settings.topics.predictions)

@@ -46,7 +46,7 @@ class Demonstration:
             self._transport = stack.enter_context(closing(connect(self._settings)))
             self._writer = stack.enter_context(closing(self._transport.writer()))
             self._predictions = stack.enter_context(
-                closing(tail(self._transport, self._settings.topics, from_start=True))  # type: ignore[type-var, unused-ignore]
+                closing(tail(self._transport, self._settings.topics, from_start=True))
             )
             self._running = stack.enter_context(ThreadPoolExecutor(1)).submit(self._worker.run)
             stack.callback(self._worker.stop)

@@ -1,6 +1,6 @@
 """The far ends of the worker's topics: sending input, and following predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -30,7 +30,9 @@ def all_bounds(transport: Transport, topic: str) -> dict[int, Bounds]:
     return {partition: transport.bounds(topic, partition) for partition in range(partitions)}
 
 
-def tail(transport: Transport, topics: Topics, from_start: bool) -> Iterator[list[Any]]:
+def tail(
+    transport: Transport, topics: Topics, from_start: bool
+) -> Generator[list[Any], None, None]:
     """Batches of predictions, without end. An empty one means that none came for 0.2 s."""
     bounds = all_bounds(transport, topics.predictions)
     starts = {partition: b.start if from_start else b.end for partition, b in bounds.items()}

@@ -17,7 +17,7 @@ def test_mail_that_is_sent_is_learned_classified_and_followed(site, corpus):
         sent = shell.json("send", corpus / "spam")["sent"]
         followed = shell.lines("tail", "--from-start", "--count", sent)
     direct = {p["id"]: p["score"] for p in shell.lines("classify", corpus / "spam")}
-    assert {p["id"]: p["score"] for p in followed} == direct
+    assert {p["id"].rpartition("#")[0]: p["score"] for p in followed} == direct
     assert shell.json("learn", corpus)["duplicate"] == 120
     assert len(shell("tail", "--from-start", "--idle", 1).stdout.splitlines()) == sent + 1
 

@@ -19,7 +19,7 @@ FLAGS = {
     "model.options.bits": 18,
     "snapshots.every_seconds": 1,
     "kafka.session_timeout": 3,
-    "kafka.transaction_timeout": 3,
+    "kafka.transaction_timeout": 5,
     "worker.batch_size": 200,
 }
 
