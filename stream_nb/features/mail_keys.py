@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.compiled import Bytes, Ints, Keys, inlined, kernel
 from stream_nb.features.hashed import HASH_BITS, HASH_MASK, MAX_KEYS
-from stream_nb.features.mail_vocabulary import CALENDAR, ORIGIN, SLOTS, SUBJECT, TRACE
+from stream_nb.features.mail_vocabulary import AUTHOR, CALENDAR, ORIGIN, SLOTS, SUBJECT, TRACE
 from stream_nb.features.tokens import (
     DIGITS_MASK,
     KIND_MASK,
@@ -29,22 +29,24 @@ PHRASE, SUBJECT_PHRASE, STEM = range(3)
 FORM_SHIFT, TOKEN_BITS = 60, 30
 STEM_LETTERS = 4
 
+_typed: Any = np.int64  # numba compiles a kernel again for each plain literal that it is passed.
+
 # Each part of a mail has a budget of its own, so that none can push out another. Together they
 # stay under MAX_KEYS.
 _TEXT_TOKENS = 800
 _SUBJECT_TOKENS = 64
-_HEADER_WORDS = 40
-_LINK_WORDS = 8
-_ORIGIN_FEATURES = 400
+_HEADER_WORDS = _typed(40)
+_LINK_WORDS = _typed(8)
+_ORIGIN_FEATURES = 160  # For From, and again for the other headers of origin.
 _HEADER_FEATURES = 500
 _SECTION_FEATURES = 120
 
 # Weights, in sixteenths.
-_SUBJECT_WEIGHT = 40
-_ORIGIN_WEIGHT = 12
+_SUBJECT_WEIGHT = _typed(40)
+_ORIGIN_WEIGHT = _typed(12)
 _HEADER_WEIGHT = 8
 _ALL_HEADERS_WEIGHT = 2000
-_LINK_WEIGHT = 12
+_LINK_WEIGHT = _typed(12)
 _STRUCTURE_WEIGHT = 20
 # From 3 down to 1/5. A reader decides by the opening, and padding goes at the end.
 _TEXT_WEIGHTS = 1 + 47 * 40 // (40 + np.arange(_TEXT_TOKENS))
@@ -125,7 +127,7 @@ def _prose(source: Any, first: int, stop: int, form: int, weight: int, out: Any,
             if is_year & (end - start == 4) & (hashed & _U(DIGITS_MASK) == 4):
                 hashed = _U(4)
         else:
-            stem_bytes *= 2 + (lead >= 0xE0)
+            stem_bytes *= 3 if lead >= 0xE0 else 2
             for following in range(start + STEM_LETTERS, min(end, start + stem_bytes)):
                 stem = _mix(stem, text[_U(following)])
         own = weight or _TEXT_WEIGHTS[_U(at - first)]
@@ -171,7 +173,8 @@ def _field(
 @kernel
 def _headers(source: Any, first: int, stop: int, out: Any, count: int) -> int:
     _, hashes, _, roles = source
-    begin, subject_tokens, origin_features, other_features = count, 0, 0, 0
+    begin = count
+    subject_tokens = author_features = origin_features = other_features = 0
     while first < stop:
         end = _find(source, first, stop, _LINE_FEED)
         colon = _find(source, first, end, _COLON)
@@ -184,16 +187,16 @@ def _headers(source: Any, first: int, stop: int, out: Any, count: int) -> int:
             last = min(end, value + _SUBJECT_TOKENS - subject_tokens)
             subject_tokens += last - value
             for form in (PHRASE, SUBJECT_PHRASE):
-                count = _prose(source, value, last, form, np.int64(_SUBJECT_WEIGHT), out, count)
-        elif is_usable and role == ORIGIN:
-            if origin_features < _ORIGIN_FEATURES:
-                words, weight = np.int64(_HEADER_WORDS), np.int64(_ORIGIN_WEIGHT)
-                count = _field(source, value, end, name, words, weight, out, count)
-                origin_features += count - before
+                count = _prose(source, value, last, form, _SUBJECT_WEIGHT, out, count)
+        elif is_usable and role in (AUTHOR, ORIGIN):
+            is_author = role == AUTHOR
+            if (author_features if is_author else origin_features) < _ORIGIN_FEATURES:
+                count = _field(source, value, end, name, _HEADER_WORDS, _ORIGIN_WEIGHT, out, count)
+                author_features += (count - before) * is_author
+                origin_features += (count - before) * (not is_author)
         elif is_usable and other_features < _HEADER_FEATURES:
             last = _find(source, value, end, _SEMICOLON) if role == TRACE else end
-            words, weight = np.int64(_HEADER_WORDS), np.int64(0)
-            count = _field(source, value, last, name, words, weight, out, count)
+            count = _field(source, value, last, name, _HEADER_WORDS, _typed(0), out, count)
             other_features += count - before
         first = end + 1
     # The other headers get their weight last: however many, they cannot drown the text.
@@ -210,8 +213,7 @@ def _lines(source: Any, first: int, stop: int, section: int, out: Any, count: in
     while first < stop and count < full:
         end, hashed = _find(source, first, stop, _LINE_FEED), _U(section)
         if section <= ATTACHMENTS:
-            words, weight = np.int64(_LINK_WORDS), np.int64(_LINK_WEIGHT)
-            count = _field(source, first, end, hashed, words, weight, out, count)
+            count = _field(source, first, end, hashed, _LINK_WORDS, _LINK_WEIGHT, out, count)
         else:
             for at in range(first, end):
                 hashed = _mix(hashed, hashes[_U(at)])
@@ -238,7 +240,7 @@ def mail_keys(
     for mail in range(len(bounds) - 1):
         for word in range(len(seen)):
             seen[word] = 0
-        out, count = (keys[bounds[mail] :], origins, seen), np.int64(0)
+        out, count = (keys[bounds[mail] :], origins, seen), _typed(0)
         for section in range(SECTIONS):
             row = mail * SECTIONS + section
             first, stop = token_bounds[row], token_bounds[row + 1]
@@ -249,7 +251,7 @@ def mail_keys(
                 count = _headers(source, first, stop, out, count)
             elif section == TEXT:
                 stop = min(stop, first + _TEXT_TOKENS)
-                count = _prose(source, first, stop, np.int64(PHRASE), np.int64(0), out, count)
+                count = _prose(source, first, stop, _typed(PHRASE), _typed(0), out, count)
             else:
                 count = _lines(source, first, stop, section, out, count)
         bounds[mail + 1] = bounds[mail] + count

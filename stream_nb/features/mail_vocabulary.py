@@ -6,13 +6,13 @@ import numpy as np
 
 from stream_nb.features.tokens import Hashes, tokenize
 
-ORDINARY = 0
 SUBJECT = 1
-ORIGIN = 2
-"""Says who sent the mail, so other headers cannot crowd it out."""
-TRACE = 3
+AUTHOR = 2
+ORIGIN = 3
+"""Says where the mail comes from, so it weighs more than other headers."""
+TRACE = 4
 """Ends in a semicolon and a timestamp."""
-CALENDAR = 4
+CALENDAR = 5
 """Tells when the mail was sent, which says nothing of the next one."""
 
 SLOTS = 193
@@ -20,7 +20,8 @@ SLOTS = 193
 
 _WORDS = {
     SUBJECT: "subject",
-    ORIGIN: "from reply-to return-path list-id authentication-results",
+    AUTHOR: "from",
+    ORIGIN: "reply-to return-path list-id authentication-results",
     TRACE: "received x-received",
     CALENDAR: """date time timestamp expires originalarrivaltime mon tue wed thu fri sat sun
         jan feb mar apr may jun jul aug sep oct nov dec

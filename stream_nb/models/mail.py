@@ -104,7 +104,8 @@ class MailModel:
         clocks = [int(state[name]) for name in ("generation", "learned", "learned_before")]
         if (
             tuple(state["classes"]) != self.classes.names
-            or (table.shape, table.dtype) != (self._table.shape, np.uint64)
+            or table.shape != self._table.shape
+            or table.dtype != np.uint64
             or lost_bits.shape not in ((0,), (-(-table.size // 4),))
             or lost_bits.dtype != np.uint8
             or min(clocks) < 0

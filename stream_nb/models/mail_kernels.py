@@ -41,7 +41,7 @@ class Rule(NamedTuple):
 
 _LEAST_SIZE = 10.0  # Keeps a message of a few words from being decided by one.
 _STEP = 20.0
-_FIRST_MESSAGES = 25.0
+_FIRST_MESSAGES = 40.0
 _PLAUSIBLE = 0.07
 _GRAIN = 4  # Amounts are multiples of it, so that they stay whole when halved twice.
 _TERM_UNIT = 4096  # Terms are summed as integers, whose order does not matter.
@@ -111,7 +111,7 @@ def _workspace(table: Table, bounds: Ints) -> Any:
 
 @kernel
 def _score(
-    table: Table, rule: Floats, keys: Keys, tenant: int, work: Any, scores: Floats
+    table: Table, rule: Floats, keys: Keys, tenant: Any, work: Any, scores: Floats
 ) -> tuple[float, bool]:
     """Write each class's log-odds against the first, and leave each feature's term in `work[1]`.
 
@@ -123,7 +123,7 @@ def _score(
     for at in range(count):
         total_weight += keys[at] >> HASH_BITS
     size = _LEAST_SIZE + total_weight / FULL_WEIGHT
-    learned = 0
+    learned = np.int64(0)
     for column in range(classes):
         learned += np.int64(table[-1, column]) + UNIT
 
@@ -163,7 +163,7 @@ def _score(
     error_scale, agreement = _F(rule[2] * _TERM_UNIT / FULL_WEIGHT), _F(rule[4])
     for column in range(1, classes):
         own, own_errors, first_errors = plain[column], errors[column], errors[0]
-        total = 0
+        total = np.int64(0)
         for at in range(count):
             emphasis = _F(1) + agreement * (best[at] - second[at])
             error_term = error_scale * emphasis * _ln(own_errors[at] / first_errors[at])
@@ -222,9 +222,13 @@ def _divide(
     taught = np.uint32(table[_tenant_row(tenant, _slot_mask(table)), column]) / UNIT
     plausible = min(1.0, belief / _PLAUSIBLE)
     plausible *= plausible
-    # A tenant speaks for all while the class is new, and as far as it is the class's only source.
-    newness = _FIRST_MESSAGES / learned
-    say = min(1.0, newness * newness * newness + 2 * taught / learned * (0.01 + plausible))
+    # A tenant speaks for all while the model is new, and as far as it is the class's only source.
+    others = 1.0
+    for other in range(table.shape[1]):
+        others += (other != column) * table[-1, other] / UNIT
+    newness = _FIRST_MESSAGES / min(learned, others)
+    newness *= newness
+    say = min(1.0, newness * newness + 2 * taught / learned * (0.01 + plausible))
     # A matter of taste is learned well past the cut-off, so that a few reports settle it.
     own_error = (1.0 - say) * (1.0 - _probability(own_scores, column, 5.0 - 3.0 * plausible))
     shared = say * error + (0.02 + 0.5 * plausible) * own_error

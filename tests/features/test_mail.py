@@ -158,6 +158,8 @@ def test_trace_headers_push_nothing_out_and_weigh_little():
     draw = random.Random(0)
     words = ["".join(draw.choices("abcdefgh", k=5)) for _ in range(2000)]
     trace = "".join(f"X-Hop-{word}: {' '.join(draw.sample(words, 9))}\n" for word in words[:200])
+    for name in ("Authentication-Results", "Reply-To", "List-Id") * 8:
+        trace += f"{name}: {' '.join(draw.sample(words, 50))}\n"
     mail = b"From: sales@shop.example\nSubject: cheap pills\n\nbuy them now"
     padded = weights(trace.encode() + mail)
     assert weights(mail).items() <= padded.items()
@@ -191,4 +193,4 @@ def test_the_richest_mail_stays_within_the_limit():
 
     sections = [lines("subject:") + lines("from:") + lines("to:"), *map(lines, [""] * 6)]
     keys, _, _ = mail_keys(*tokenize(sections), mail_vocabulary.roles())
-    assert 3000 < len(keys) < MAX_KEYS
+    assert 2500 < len(keys) < MAX_KEYS

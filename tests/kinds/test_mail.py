@@ -82,8 +82,8 @@ def test_a_wrong_option_is_named(options, cause):
 
 def test_usual_spellings_of_labels_are_mapped_and_others_refused():
     classifier = Classifier(bits=10, aliases={"Phish": "spam", "yes": "ham"})
-    classifier.learn_many("a b c d e".split(), ["SPAM ", 1, True, "Junk", "phish"])
-    classifier.learn_many("a b c d e".split(), [0, "false", "INBOX", "not spam", "yes"])
+    classifier.learn_many(list("abcde"), ["SPAM ", 1, True, "Junk", "phish"])
+    classifier.learn_many(list("abcde"), [0, "false", "INBOX", "not spam", "yes"])
     assert classifier.classes == {"ham": 5, "spam": 5}
     with pytest.raises(BadRecord, match="newsletter"):
         classifier.learn("a", "newsletter")
