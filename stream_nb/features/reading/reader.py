@@ -73,6 +73,9 @@ class _Body:
         self.signals = 0
 
     def read(self, parts: list[Part]) -> None:
+        """HTML comes first: the opening weighs most, and a plain part before it may be a decoy."""
+        if len(parts) > 1:
+            parts = sorted(parts, key=lambda part: part.type not in HTML_TYPES)
         for part in parts:
             options, encoding = part.parameters, part.encoding
             label = _LABEL.search(options.get(b"charset", b""))

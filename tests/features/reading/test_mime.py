@@ -131,9 +131,14 @@ def test_only_what_a_client_shows_is_read(body):
 
 
 def test_a_long_part_does_not_crowd_out_the_next():
-    view = read_mail(HEAD + multipart("mixed", part(HAM_WORDS), html_part(PITCH)))
+    view = read_mail(HEAD + multipart("mixed", part(HAM_WORDS), part(PITCH)))
     assert view.text.endswith(PITCH.encode())
     assert TEXT_BYTES - 8 < len(view.text) <= TEXT_BYTES
+
+
+def test_html_is_read_before_a_plain_part_beside_it():
+    view = read_mail(HEAD + multipart("mixed", part("agenda"), html_part(PITCH)))
+    assert words(view) == f"{PITCH} agenda"
 
 
 @pytest.mark.parametrize(
