@@ -164,5 +164,5 @@ def run(data):
                 for clients, timing in zip((1, 50), ours, strict=True):
                     who = f"{name}, {clients} client{'s' * (clients > 1)}"
                     yield Row(who, what, len(mails), timing, "bogofilter -b", theirs, target)
-                    p99 = 1000 * np.percentile(latencies(connect, small, clients), 99)
+                    p99 = 1000 * float(np.percentile(latencies(connect, small, clients), 99))
                     yield Figure(f"{who}: p99 on 5 KB mail", p99, "ms", 5 if clients == 1 else None)

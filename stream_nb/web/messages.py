@@ -125,6 +125,8 @@ def unavailable(code: str, detail: str) -> HttpError:
 
 
 def error_response(error: Exception) -> Response:
+    if isinstance(error, HttpError | BadRecord | TransportError):
+        error.__traceback__ = None  # Its frames hold the mail, and often the error itself.
     if isinstance(error, HttpError):
         return error.response
     if isinstance(error, BadRecord):
