@@ -30,8 +30,14 @@ QUICK_SETTINGS = {
     "auto.create.topics.enable": "false",
 }
 _JAVA = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-
-_BROKER_JAVA = [*_JAVA, "-Xms256m", "-Xmn96m", "-Dorg.slf4j.simpleLogger.showDateTime=true"]
+_BROKER_JAVA = [
+    *_JAVA,
+    "-Xms256m",
+    "-Xmn96m",
+    # Each of the broker's threads keeps a buffer as large as the largest record it has handled.
+    "-XX:MaxDirectMemorySize=2g",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+]
 
 
 class Cluster:

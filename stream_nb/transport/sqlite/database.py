@@ -50,6 +50,8 @@ CREATE TABLE offsets (
 
 # Wakes this process's readers at once. Those of other processes notice at their next look.
 _committed = threading.Condition()
+_FIRST_PAUSE = 0.002
+_LONGEST_PAUSE = 0.05
 
 
 @contextmanager
@@ -102,6 +104,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._turn = threading.RLock()
         self._version = 0
+        self._pause = _FIRST_PAUSE
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -121,18 +124,17 @@ class Database:
 
     def wait_for_change(self, deadline: float) -> bool:
         """Whether another connection has committed since the last true answer."""
-        pause = 0.002
         while True:
             with self._turn, explained(self.path):
                 (version,) = self._open().execute("PRAGMA data_version").fetchone()
             if version != self._version:
-                self._version = version
+                self._version, self._pause = version, _FIRST_PAUSE
                 return True
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             with _committed:
-                _committed.wait(min(pause, left))
-            pause = min(pause * 3, 0.04)
+                _committed.wait(min(self._pause, left))
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def close(self) -> None:
         with self._turn:
