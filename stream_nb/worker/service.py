@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from stream_nb.classifier import Classifier
 from stream_nb.envelope import Envelope
 from stream_nb.errors import BadRecord, Unavailable
+from stream_nb.features import reading
 from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics, Reading
 from stream_nb.predictions import BELOW_CUTOFF, COLD, Prediction
@@ -222,6 +223,7 @@ class Worker:
 
 def _warm_up(live: Classifier) -> None:
     """Compile or load the kernels on a scratch model, so that no batch waits for them."""
+    reading.warm_up()
     scratch = Classifier.from_spec(live.spec)
     classes = scratch.model.classes
     label = classes.names[0] if classes else "1"
