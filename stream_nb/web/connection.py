@@ -108,7 +108,7 @@ class HttpConnection(Connection):
             self._invite_body()
 
     def on_message_begin(self) -> None:
-        self._incoming = incoming = _Exchange(self.gateway)
+        self._incoming = incoming = _Exchange(self.gateway, self.transport)
         incoming.method, incoming.route, incoming.refusal, incoming.held = b"", None, None, 0
         self._url, self._headers, self._head_size = b"", incoming.headers, _OVERHEAD_BYTES
 

@@ -11,6 +11,7 @@ from stream_nb.web.activity import Activity
 from stream_nb.web.api import read_with, submit_labels
 from stream_nb.web.bodies import read_one
 from stream_nb.web.messages import HttpError, Request, Response, Route, Routes, json_response
+from stream_nb.web.peers import is_own_user
 from stream_nb.web.preview import preview
 from stream_nb.web.review import INTERFACE, Entry, ReviewQueue
 from stream_nb.worker.outputs import prediction_fields
@@ -20,8 +21,8 @@ _WAIT_SECONDS = 5.0
 
 
 class Console:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, has_token: bool) -> None:
+        self._worker, self._has_token = worker, has_token
         self._activity = Activity(worker.metrics)
         self._queue = ReviewQueue(worker.settings.http.review_size)
 
@@ -40,10 +41,11 @@ class Console:
         await self._activity.run()
 
     async def _state(self, request: Request) -> Response:
-        state = await request.gateway.offload(self._read_state)
+        ends = map(request.transport.get_extra_info, ("peername", "sockname"))
+        state = await request.gateway.offload(self._read_state, *ends)
         return json_response(state | self._activity.describe())
 
-    def _read_state(self) -> dict[str, Any]:
+    def _read_state(self, client: tuple[str, int], server: tuple[str, int]) -> dict[str, Any]:
         replica, model = self._worker.replica, None
         if self._worker.is_ready:
             with replica.lock:  # Not `describe_model`, whose digest reads every count.
@@ -56,7 +58,9 @@ class Console:
                     "cold": classifier.is_cold,
                     "paused": replica.log.paused,
                 }
-        queue = [_summary(entry) for entry in self._queue.waiting()]
+        # Loopback is open to every user of a mail server. A mail's key is known only from here.
+        may_read = self._has_token or is_own_user(client, server)
+        queue = [_summary(entry) for entry in self._queue.waiting()] if may_read else None
         return {"model": model, "queue": queue, "queue_size": self._queue.size}
 
     async def _inspect(self, request: Request) -> Response:

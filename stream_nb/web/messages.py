@@ -1,5 +1,6 @@
 """Requests, responses, and the one form that errors take."""
 
+from asyncio import BaseTransport
 from collections.abc import Callable, Coroutine, Mapping
 from enum import Enum, auto
 from http import HTTPStatus
@@ -53,7 +54,7 @@ class HttpError(Exception):
 class Request:
     """Header names are in lower case."""
 
-    __slots__ = ("body", "gateway", "headers", "method", "path", "query", "reply")
+    __slots__ = ("body", "gateway", "headers", "method", "path", "query", "reply", "transport")
 
     method: bytes
     path: bytes
@@ -61,8 +62,8 @@ class Request:
     body: bytes
     reply: Callable[[Response], None]
 
-    def __init__(self, gateway: Gateway) -> None:
-        self.gateway = gateway
+    def __init__(self, gateway: Gateway, transport: BaseTransport) -> None:
+        self.gateway, self.transport = gateway, transport
         self.headers: dict[bytes, bytes] = {}
 
     @property

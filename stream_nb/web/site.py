@@ -27,7 +27,7 @@ class _Site:
     def __init__(self, worker: Worker) -> None:
         self._settings = worker.settings.http
         self._token = self._settings.read_token()
-        self._console = Console(worker)
+        self._console = Console(worker, has_token=self._token is not None)
         parts = Probes(worker).routes(), api.routes(), self._console.routes(), files.routes()
         self._routes = {path: route for part in parts for path, route in part.items()}
 

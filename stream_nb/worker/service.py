@@ -1,9 +1,9 @@
 """One worker: its life from start to drain, and what the front ends may ask of it."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import cache
 from typing import Any, TypeAlias
 
 from stream_nb.classifier import Classifier
@@ -13,7 +13,7 @@ from stream_nb.features import reading
 from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics, Reading
 from stream_nb.predictions import BELOW_CUTOFF, COLD, Prediction
-from stream_nb.records import UNSURE, Outcome, Position
+from stream_nb.records import UNSURE, Label, Outcome, Position
 from stream_nb.settings import Settings
 from stream_nb.transport.base import Transport
 from stream_nb.updates import Origin
@@ -44,6 +44,7 @@ class Worker:
         self._ready = threading.Event()
         self._tasks = Tasks(self.metrics, settings.worker.stuck_seconds)
         self._trial = Trial()
+        self._predictions = cache(self.metrics.predictions.labels)
         self.metrics.watch(self._read_gauges)
 
     @property
@@ -175,12 +176,14 @@ class Worker:
         self._on_answered("stream", answered)
 
     def _on_answered(self, interface: str, answered: loop.Answered) -> None:
-        # A regression's verdict is a number, which must not become a label value.
-        verdicts = Counter(
-            (p.verdict if p.std is None or p.reason else "number", p.reason) for _, p in answered
-        )
+        verdicts: dict[tuple[Label, str | None], int] = {}
+        for _, prediction in answered:
+            # A regression's verdict is a number, which must not become a label value.
+            is_number = isinstance(prediction.verdict, float)
+            key = "number" if is_number else prediction.verdict, prediction.reason
+            verdicts[key] = verdicts.get(key, 0) + 1
         for (verdict, reason), count in verdicts.items():
-            self.metrics.predictions.labels(interface, verdict).inc(count)
+            self._predictions(interface, verdict).inc(count)
             if reason:
                 self.metrics.unsure.labels(reason).inc(count)
         for observer in self.observers:

@@ -1,8 +1,14 @@
+import json
+import os
+import subprocess
+import sys
+
 import pytest
 
 from stream_nb.errors import ConfigError
 from stream_nb.settings import load_settings
-from tests.web.support import mail
+from tests.support.programs import require
+from tests.web.support import RFC822, mail
 
 PROBES = ("/metrics", "/healthz", "/readyz")
 PRIVATE = ("/v1/model", "/v1/labels/0/0", "/console/state")
@@ -68,3 +74,14 @@ def test_own_and_allowed_names_pass(start):
     server = start({"http.allowed_hosts": "Filter.example.com"})
     for host in ("localhost:9000", "[::1]:80", "127.0.0.1", "filter.example.com.:443"):
         assert statuses(server, PRIVATE, {"Host": host, "Origin": f"https://{host}"}) == {200}
+
+
+def test_another_user_of_the_machine_is_not_shown_the_queued_mail(start):
+    if sys.platform != "linux" or os.geteuid():
+        pytest.skip("running a client as another user needs root on Linux")
+    server = start()
+    server.post("/v1/classify", b"Subject: private\n\ntext", headers=RFC822).raise_for_status()
+    command = [require("curl"), "-qsS", "--noproxy", "*", f"{server.url}/console/state"]
+    own, other = (json.loads(subprocess.check_output(command, user=uid)) for uid in (0, 65_534))
+    assert [entry["title"] for entry in own["queue"]] == ["private"]
+    assert other["queue"] is None

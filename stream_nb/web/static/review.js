@@ -15,7 +15,8 @@ const handled = new Set(); // Until the worker stops listing them.
 
 const hint = (key) => key && element("kbd", {}, key.toUpperCase());
 
-export function updateQueue(queue, size) {
+export function updateQueue(readable, size) {
+  const queue = readable ?? [];
   capacity = size;
   const keys = new Set(queue.map((entry) => entry.key));
   for (const key of handled) if (!keys.has(key)) handled.delete(key);
@@ -23,7 +24,9 @@ export function updateQueue(queue, size) {
   // A mail that was pushed out stays while it is selected, or a key would hit its successor.
   if (selected && !keys.has(selected.key)) entries.push(selected);
   byId("queue-empty").textContent = size
-    ? "Nothing to review. Mail that the filter is unsure of will appear here."
+    ? readable
+      ? "Nothing to review. Mail that the filter is unsure of will appear here."
+      : "Only the worker's own user and root see this mail. Others need http.token."
     : "The queue is turned off by http.review_size.";
   select(entries.find((entry) => entry.key === selected?.key) ?? entries[0]);
 }
