@@ -33,6 +33,8 @@ def command(load: LoadSettings, http: str | None, spamd: str | None, milter: str
 
         from stream_nb.worker.service import Worker
 
+        # A commit is five round trips, and by default each may wait 5 ms for the interpreter.
+        sys.setswitchinterval(0.001)
         worker = Worker(settings)
         with stopped_by_signals(worker), listening(worker):
             worker.run()

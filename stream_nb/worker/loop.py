@@ -29,6 +29,8 @@ MAX_KEY_BYTES = 64 * 2**10
 """The key is passed through, and a prediction must always fit its topic."""
 _POLL_SECONDS = 0.25
 _HELD_BACK_POLL_SECONDS = 0.02
+_SIP = 128
+_LIVE_SECONDS = 5.0
 FRESH_MS = 3000
 
 Answered: TypeAlias = Sequence[tuple[Envelope, Prediction]]
@@ -61,6 +63,7 @@ class InputLoop:
         self._encode = getattr(msgspec, settings.worker.prediction_format).Encoder().encode
         self._roles = {self._topics.labelled: "labelled", self._topics.unlabelled: "unlabelled"}
         self._is_holding_labels = False
+        self._live_until = 0.0
         self._probation: Counter[tuple[str, int]] = Counter()
         # These two are replaced whole, since other threads read them.
         self.assignment: Mapping[tuple[str, int], int] = {}
@@ -90,7 +93,7 @@ class InputLoop:
             self._member.set_paused(self._topics.labelled, hold)
             self._is_holding_labels = hold
         timeout = _HELD_BACK_POLL_SECONDS if is_behind else _POLL_SECONDS
-        records = self._member.poll(self._settings.worker.batch_size, timeout)
+        records = self._member.poll(self._batch_size(), timeout)
         self._note_assignment()
         lag = self._member.lag()
         self.lag = {role: lag.get(topic, 0) for topic, role in self._roles.items()}
@@ -98,6 +101,13 @@ class InputLoop:
             logger.error("input lost to retention", **gap._asdict())
             self._metrics.input_lost.labels(self._roles[gap.topic]).inc(gap.end - gap.start)
         return records
+
+    def _batch_size(self) -> int:
+        """Live mail waits for the labels in its batch, so a backfill beside it goes in sips."""
+        full = self._settings.worker.batch_size
+        is_live = time.monotonic() < self._live_until and self.lag["unlabelled"] < full
+        is_backfill = self.lag["labelled"] > _SIP and not self._is_holding_labels
+        return min(full, _SIP) if is_live and is_backfill else full
 
     def _note_assignment(self) -> None:
         assignment = dict(self._member.assignment())
@@ -204,6 +214,7 @@ class InputLoop:
         if self._probation:
             self._probation -= Counter((record.topic, record.partition) for record in records)
         if batch.answered:
+            self._live_until = time.monotonic() + _LIVE_SECONDS
             oldest = min(r.timestamp_ms for r in records if r.topic == self._topics.unlabelled)
             self._metrics.latency_seconds.observe(max(0.0, time.time() - oldest / 1000))
             self._on_answered(batch.answered)
