@@ -75,7 +75,10 @@ class PacedLoad:
         while not stop.wait(0.002):
             while (due := started + len(sent) / RATE) <= time.monotonic():
                 sent.append(due)
-                producer.produce(self._topics.unlabelled, next(self._mails), _DUE.pack(due))
+                # Spread by key, nearly every mail would be a request of its own to the broker.
+                partition = len(sent) // 10 % self._topics.partitions
+                mail = next(self._mails)
+                producer.produce(self._topics.unlabelled, mail, _DUE.pack(due), partition)
             producer.poll(0)
         producer.flush(30)
 
