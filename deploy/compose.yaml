@@ -49,6 +49,8 @@ services:
     stop_grace_period: 30s
     environment:
       CLUSTER_ID: c3RyZWFtLW5iLWtyYWZ0MQ
+      # Each thread keeps a buffer as large as the largest mail that it handled.
+      KAFKA_OPTS: -XX:MaxDirectMemorySize=2g
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
       KAFKA_LOG_DIRS: /var/lib/kafka/data

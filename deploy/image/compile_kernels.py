@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stream_nb.demo.mail import generate
 from stream_nb.envelope import Envelope
+from stream_nb.features.reading import warm_up
 from stream_nb.logs import configure_logging
 from stream_nb.settings import load_settings
 from stream_nb.worker.client import Client
@@ -14,12 +15,13 @@ from stream_nb.worker.service import Worker
 
 
 def main(folder: Path) -> None:
+    warm_up()
     settings = load_settings(None, {"state": str(folder / "state")}, {})
     lessons = [Envelope(mail, label=label) for mail, label in islice(generate(0), 100)]
     with Client(settings) as client:
         client.learn(lessons)
-        client.export(folder / "model", from_snapshot=False)
-        client.import_model(folder / "model", replace=False)
+        client.export(folder / "model")
+        client.import_model(folder / "model")
 
     worker = Worker(settings)
     thread = threading.Thread(target=worker.run)

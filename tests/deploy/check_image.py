@@ -1,6 +1,6 @@
 """Builds the image with buildah and runs it as Kubernetes would, with no container engine.
 
-As root on Linux: `python -m tests.deploy.check_image [BASE]`. BASE replaces the base image.
+As root on Linux: `python -m tests.deploy.check_image [BASE]`. BASE is a local image to build on.
 """
 
 import json
@@ -37,7 +37,7 @@ exec chroot --userspec="$user" "$root" "$@"
 
 
 def main(base=None):
-    arguments = ["--build-arg", f"BASE={base}"] if base else []
+    arguments = ["--pull-never", "--build-arg", f"BASE={base}"] if base else []
     build = ["buildah", "bud", *arguments, "-f", DEPLOY / "Dockerfile", "-t", IMAGE, DEPLOY.parent]
     subprocess.run(build, check=True)
     with ExitStack() as stack:

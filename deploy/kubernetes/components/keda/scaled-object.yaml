@@ -28,7 +28,7 @@ spec:
         topic: stream-nb.unlabelled
         lagThreshold: "2000"
         offsetResetPolicy: earliest
-        # The protocol to speak. KEDA's default is older than Kafka 4 accepts.
+        # The protocol to speak. KEDA's default, 1.0.0, is below Kafka 4's baseline.
         version: 3.0.0
     # A fleet that keeps up has no lag, and would shrink until it no longer did.
     - type: cpu
