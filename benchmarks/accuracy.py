@@ -1,4 +1,4 @@
-"""The tables of docs/mail-model.md: `python -m benchmarks.accuracy DATA [NAME...]`."""
+"""The tables of docs/mail-model.md: `python -m benchmarks.accuracy DATA [--only NAME...]`."""
 
 import argparse
 from pathlib import Path
@@ -19,13 +19,9 @@ TABLES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
     parser.add_argument("data", type=Path, help="the folder of unpacked public data sets")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(TABLES)}")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(TABLES):
-        parser.error(f"no table is named {min(unknown)}")
-    if not arguments.data.is_dir():
-        parser.error(f"{arguments.data} is not a folder")
-    for name in arguments.names or TABLES:
+    for name in arguments.only:
         print(f"### {name}\n")
         for line in TABLES[name](arguments.data):
             print(line, flush=True)

@@ -41,6 +41,8 @@ class Rule(NamedTuple):
 
 _LEAST_SIZE = 10.0  # Keeps a message of a few words from being decided by one.
 _STEP = 20.0
+_LEAST_TRUST = 0.4
+_RULED_OUT = 4.0  # Log-odds against a label.
 _FIRST_MESSAGES = 40.0
 _PLAUSIBLE = 0.07
 _GRAIN = 4  # Amounts are multiples of it, so that they stay whole when halved twice.
@@ -281,6 +283,10 @@ def learn(
             if _has_taught(table, tenant):
                 is_nearly_full |= _score(table, rule, own, tenant, work, scores)[1]
             plain, error, personal = _divide(table, column, tenant, belief, error, scores)
+        else:
+            # A label that the model rules out is often a slip, so it takes a shorter step.
+            trust = _probability(scores, column, -_RULED_OUT)
+            error *= _LEAST_TRUST + (1.0 - _LEAST_TRUST) * trust
         if is_nearly_full:
             return row
         receipts[row, PLAIN] = _amount(weight * plain)

@@ -136,10 +136,15 @@ def test_padding_does_not_change_the_verdict(trained, writer):
     junk = "".join(f"X-{word}: {' '.join(_words(draw, 9))}\n" for word in _words(draw, 300))
     hop = "Received: from {}.example by {}.example with {} id {}; Fri, 1 Jan 2027 00:00:00 +0000\n"
     trace = "".join(hop.format(*_words(draw, 4)) for _ in range(110))
+    two_parts = (
+        b"\nContent-Type: multipart/mixed; boundary=b\n\n"
+        b"--b\n\n%s\n--b\nContent-Type: text/html\n\n<p>%s</p>\n--b--\n"
+    )
     for mail in writer.mails("spam", 10):
         head, body = mail.split(b"\n\n")
         padded = [
             junk.encode() + mail,
+            head + two_parts % (writer.text("ham", 30).encode(), body),
             trace.encode() + mail,
             mail + (ham_word + b" ") * 10_000,
             head + b"\n\n" + (ham_word + b" ") * 10_000 + body,

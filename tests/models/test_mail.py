@@ -42,6 +42,10 @@ def counts(model):
     return np.stack([table & 0xFFFFFFFF, table >> 32], axis=-1).astype(np.int64)
 
 
+def _sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
 def _slow_terms(model, keys):
     """The formula of docs/mail-model.md, by feature and class. Also the size."""
     keys, table = np.array(keys, np.int64), counts(model) / UNIT
@@ -68,8 +72,8 @@ def test_scores_and_counts_follow_the_formulas(classes):
         if len(classes) == 2:
             assert explained == pytest.approx(terms[:, column] - terms[:, rival], abs=1e-3)
 
-        scores[column] -= 2
-        error = 1 - np.exp(scores[column]) / np.exp(scores).sum()
+        lead = scores[column] - np.logaddexp.reduce(np.delete(scores, column))
+        error = _sigmoid(2 - lead) * (0.4 + 0.6 * _sigmoid(lead + 4))
         expected = counts(model) / UNIT
         slots = np.array(keys, int) % 2**BITS
         expected[slots, column] += weight, weight * error * 20 / np.sqrt(size)
@@ -82,7 +86,7 @@ def test_the_digest_never_changes():
     model = untrained("abc", half_life=70)
     model.learn(*batch_of(stream(300, "abc", TENANTS)))
     assert counts(model)[2**BITS : -1, :, 1].any(), "no personal counts are covered"
-    assert model.digest() == "07128e56c2841376cf2ae415c7f6440a"
+    assert model.digest() == "daa205fd6be2a3f3b6cba4ca10c6cc9b"
 
 
 @pytest.mark.parametrize("size", [1, 7, 25])
