@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.reading.head import MAIL_TYPES, open_mail
 from stream_nb.features.reading.headers import file_name
-from stream_nb.features.reading.mime import MAIL_TYPES, Part, parse
+from stream_nb.features.reading.mime import Part, with_parts
 
 
 def attached_mails(raw: bytes) -> list[bytes]:
@@ -12,14 +13,15 @@ def attached_mails(raw: bytes) -> list[bytes]:
 
     A mail that is attached to one of them stays inside it.
     """
-    if mails := [mail for mail in _mails_in(parse(raw)) if mail.strip()]:
+    attached = with_parts(open_mail(raw), lambda report: list(_mails_in(report)))
+    if mails := [mail for mail in attached if mail.strip()]:
         return mails
     raise BadRecord(Reason.EMPTY_REPORT, "the report has no attached mail")
 
 
 def _mails_in(part: Part) -> Iterator[bytes]:
     # Some clients attach a saved mail as an ordinary file.
-    if part.type in MAIL_TYPES or file_name(part).endswith(b".eml"):
+    if part.type in MAIL_TYPES or file_name(part.filename).endswith(b".eml"):
         yield part.content()
     else:
         for child in part.children:

@@ -3,10 +3,10 @@
 import re
 
 from stream_nb.features.folding import fold_utf8
-from stream_nb.features.reading.charsets import is_utf8, known_or_western, to_utf8, whole_characters
+from stream_nb.features.reading.charsets import to_utf8, whole_characters
+from stream_nb.features.reading.head import Head
 from stream_nb.features.reading.header_names import TAG_WORDS
 from stream_nb.features.reading.lines import MAX_VALUE_BYTES, copy_fields
-from stream_nb.features.reading.mime import Part
 from stream_nb.features.reading.scratch import scratch
 from stream_nb.features.reading.transfer import decode_transfer
 
@@ -25,10 +25,10 @@ _SUBJECT_TAG = re.compile(
 _TAG_HINT = re.compile(b"|".join(TAG_WORDS))
 
 
-def read_headers(mail: Part, charset: bytes) -> tuple[bytes, int]:
+def read_headers(mail: Head, charset: bytes) -> tuple[bytes, int]:
     """The lines of `MailView.headers`, and signals. Raw 8-bit values are read in `charset`."""
     out, undecoded = scratch.headers, scratch.undecoded
-    size, count = copy_fields(mail.data, mail.head, scratch.copies, out, undecoded)
+    size, count = copy_fields(mail.data, mail.at, scratch.copies, out, undecoded)
     lines = out[:size].tobytes()
     if not count:
         return lines, 0
@@ -48,7 +48,6 @@ def decode_header(value: bytes, charset: bytes = b"") -> bytes:
     if b"?" not in value:
         return _raw_text(value, charset)
     *fields, last = _ENCODED_WORD.split(value)
-    charset = known_or_western(charset) if fields else charset
     # A character may be split between two words, so neighbours are joined before conversion.
     runs: list[tuple[bytes | None, list[bytes]]] = []
     for at in range(0, len(fields), 4):
@@ -58,29 +57,29 @@ def decode_header(value: bytes, charset: bytes = b"") -> bytes:
         if not runs or runs[-1][0] != label.lower():
             runs.append((label.lower(), []))
         encoding = b"base64" if kind in b"bB" else b"quoted-printable"
-        runs[-1][1].append(decode_transfer(encoding, text.replace(b"_", b" "), 0, len(text)))
+        runs[-1][1].append(decode_transfer(encoding, text.replace(b"_", b" ")))
     runs.append((None, [last]))
     return b"".join(
-        _raw_text(run[0], charset)
-        if label is None
-        else to_utf8(b"".join(run), known_or_western(label))[0]
+        _raw_text(run[0], charset) if label is None else to_utf8(b"".join(run), label)[0]
         for label, run in runs
     )
 
 
-def file_name(part: Part) -> bytes:
-    """The folded end of a part's file name, in lower case, without what a system would trim."""
-    name, _ = fold_utf8(decode_header(part.filename[-512:], b"windows-1252"))
+def file_name(declared: str) -> bytes:
+    """The folded end of a file name, in lower case, without what a system would trim."""
+    name, _ = fold_utf8(decode_header(declared[-512:].encode(errors="replace")))
     return name.rstrip(b". \t\r\n\"'").lower()
 
 
 def _raw_text(value: bytes, charset: bytes) -> bytes:
     if value.isascii() and b"\x1b" not in value:
         return value
-    # The body's character set is only a hint: RFC 6532 headers are UTF-8 whatever it is.
-    if is_utf8(value):
-        return value
-    return to_utf8(value, b"windows-1252" if charset.lower().startswith(b"utf") else charset)[0]
+    # RFC 6532 headers are UTF-8, whatever the character set of the body.
+    return (
+        value
+        if whole_characters(value) == value and b"\x1b" not in value
+        else to_utf8(value, charset)[0]
+    )
 
 
 def without_tags(subject: bytes) -> bytes:

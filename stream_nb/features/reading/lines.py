@@ -1,4 +1,4 @@
-"""Kernels that walk a mail's lines: header fields, and the delimiters between parts."""
+"""Kernels that walk a mail's lines: to select its headers, and to take its identity."""
 
 import numpy as np
 
@@ -225,41 +225,3 @@ def copy_as_written(data: bytes, at: int, out: Bytes) -> int:
     while to and out[to - 1] <= SPACE:
         to -= 1
     return to
-
-
-@helper
-def _key_between(data: bytes, start: int, stop: int, key: int) -> int:
-    for at in range(start, stop):
-        key = mix(key, data[np.uint64(at)])
-    return key
-
-
-@scanner
-def open_boundary(boundary: bytes, keys: Ints, level: int) -> None:
-    """Note the keys of the two delimiter lines of a multipart."""
-    key = _key_between(boundary, 0, len(boundary), EMPTY_KEY)
-    keys[level, 0], keys[level, 1] = key, mix(mix(key, _DASH), _DASH)
-
-
-@scanner
-def next_delimiter(data: bytes, at: int, keys: Ints, levels: int) -> tuple[int, int, int, bool]:
-    """The next delimiter of any open multipart: its line's span, its level, and if it closes.
-
-    At the end of the data the level is -1.
-    """
-    size = len(data)
-    while True:
-        start = find(data, _DASH, at, size)
-        if start >= size:
-            break
-        end = find(data, LF, start, size)
-        at = end
-        if (start and data[start - 1] != LF) or end - start < 3 or data[start + 1] != _DASH:
-            continue
-        while data[end - 1] <= SPACE:
-            end -= 1
-        key = _key_between(data, start + 2, end, EMPTY_KEY)
-        for level in range(levels - 1, -1, -1):
-            if key == keys[level, 0] or key == keys[level, 1]:
-                return start, min(at + 1, size), level, key != keys[level, 0]
-    return size, size, -1, True

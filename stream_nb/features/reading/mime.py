@@ -1,216 +1,136 @@
-"""The tree of a mail's parts, found in one pass that decodes and copies no body."""
+"""The tree of a mail's parts, from fast-mail-parser."""
 
-import re
-from collections.abc import Mapping
-from functools import lru_cache
-from urllib.parse import unquote_to_bytes
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-import numpy as np
+from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
-from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.reading.lines import (
-    copy_as_written,
-    locate_fields,
-    next_delimiter,
-    open_boundary,
+from stream_nb.features.reading.head import (
+    ENCODING,
+    MAIL_TYPES,
+    TYPE,
+    Head,
+    content_type,
+    first_word,
+    open_mail,
 )
-from stream_nb.features.reading.scratch import scratch
+from stream_nb.features.reading.mending import DECLARED_ENCODING, DECLARED_TYPE, Limits, mend
 from stream_nb.features.reading.transfer import decode_transfer
-from stream_nb.features.scanning import CR, LF
 from stream_nb.records import MAX_MESSAGE_BYTES
 
-MAX_DEPTH = 64
-MAX_PARTS = 5000
-MAIL_TYPES = (b"message/rfc822", b"message/global")
-_MAX_FIELD_BYTES = 4096
+_Result = TypeVar("_Result")
 
-_MEDIA_TYPE = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w.+-]{1,40})\s*/\s*([\w.+-]{1,100})""")
-_TOKEN = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w-]*)""")
-_PARAMETER = re.compile(
-    rb"""[;\s]([\w-]+)(?:\*(\d{1,3}))?(\*?)\s*=\s*(?:"([^"\\]*(?:\\.[^"\\]*)*)"?|([^;\r\n]*))"""
-)
-_ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:).*\n)*")
-_LIKELY_DELIMITER = re.compile(rb"^--(\S[^\r\n]{0,200})\r?\nContent-", re.IGNORECASE | re.MULTILINE)
+_MAX_UNMENDED_BYTES = 2**17
+"""The parser's time is quadratic in some headers, and in the nesting of attached mails."""
+_PARSER_DECODES = (b"base64", b"quoted-printable")
 
 
 class Part:
-    """A span of `data` with its headers. A multipart, or an attached mail, has children."""
+    """A multipart, or an attached mail, has children. `size` is that of the encoded body."""
 
-    __slots__ = ("broken", "children", "data", "head", "spans", "start", "stop", "type")
+    children: Sequence["Part"] = ()
+    broken = is_attachment = False
+    filename = content_id = ""
 
-    def __init__(self, data: bytes, head: int, default_type: bytes) -> None:
-        spans = scratch.spans
-        self.data, self.head = data, head
-        self.start: int = locate_fields(data, head, spans)
-        self.stop = len(data)
-        self.spans: list[int] = spans.tolist()
-        self.children: list[Part] = []
-        self.broken = False
-        declared = _MEDIA_TYPE.match(data, self.spans[0], self.spans[1])
-        self.type = (declared[1] + b"/" + declared[2]).lower() if declared else default_type
+    def __init__(self, declared_type: bytes, encoding: bytes, size: int) -> None:
+        kind, self.parameters = content_type(declared_type)
+        self.type, self.encoding, self.size = kind or b"text/plain", first_word(encoding), size
 
-    def field(self, number: int) -> bytes:
-        """The raw value of a header, by its place in `header_names.LOCATED`."""
-        start = self.spans[2 * number]
-        return self.data[start : min(self.spans[2 * number + 1], start + _MAX_FIELD_BYTES)]
-
-    def _token(self, number: int) -> bytes:
-        start = self.spans[2 * number]
-        found = start and _TOKEN.match(self.data, start, self.spans[2 * number + 1])
-        return found[1].lower() if found else b""
-
-    @property
-    def encoding(self) -> bytes:
-        return self._token(1)
-
-    @property
-    def is_attachment(self) -> bool:
-        return self._token(2) == b"attachment"
-
-    @property
-    def content_id(self) -> bytes:
-        return self.field(3).strip()
-
-    @property
-    def filename(self) -> bytes:
-        return parameters(self.field(2)).get(b"filename") or self.parameters.get(b"name", b"")
-
-    @property
-    def parameters(self) -> Mapping[bytes, bytes]:
-        """Those of the content type."""
-        field = self.field(0)
-        return _usual_parameters(field) if len(field) < 80 else parameters(field)
-
-    def content(self) -> bytes:
-        return decode_transfer(self.encoding, self.data, self.start, self.stop)
+    def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
+        """The decoded body, or at least that of its first `limit` bytes."""
+        raise NotImplementedError
 
 
-def parameters(field: bytes) -> Mapping[bytes, bytes]:
-    """The first value of each name. The pieces and escapes of RFC 2231 are undone."""
-    found: dict[bytes, bytes] = {}
-    pieces: dict[bytes, dict[int, bytes]] = {}
-    for name, number, escaped, quoted, bare in _PARAMETER.findall(field):
-        value = quoted or bare.strip()
-        if escaped:
-            value = unquote_to_bytes(value if int(number or 0) else value.split(b"'", 2)[-1])
-        if number:
-            pieces.setdefault(name.lower(), {})[int(number)] = value
-        else:
-            found.setdefault(name.lower(), value)
-    for name, numbered in pieces.items():
-        found.setdefault(name, b"".join(value for _, value in sorted(numbered.items())))
-    return found
+class _WholeBody(Part):
+    """A mail that is one text has no structure to parse."""
+
+    def __init__(self, head: Head) -> None:
+        Part.__init__(self, head.field(TYPE), head.field(ENCODING), len(head.data) - head.start)
+        self._head = head
+
+    def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
+        start = self._head.start
+        return decode_transfer(self.encoding, self._head.data[start : start + limit])
 
 
-# Most text parts have one of a few content types.
-_usual_parameters = lru_cache(maxsize=256)(parameters)
+class _Parsed(Part):
+    def __init__(self, node: PyLazyMimePart, kind: str, encoding: str, is_decoded: bool) -> None:
+        Part.__init__(self, kind[:2048].encode(), encoding[:80].encode(), node.encoded_size or 0)
+        self._node, self._is_decoded = node, is_decoded
+        self.filename, self.content_id = node.filename, node.content_id or ""
+        self.is_attachment = node.disposition == "attachment"
+
+    def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
+        body = self._node.content or b""
+        return body if self._is_decoded else decode_transfer(self.encoding, body[:limit])
 
 
-def _mail_at(data: bytes, start: int) -> Part:
-    envelope = _ENVELOPE_LINE.match(data, start, start + 4096)
-    return Part(data, envelope.end() if envelope else start, b"text/plain")
+def with_parts(mail: Head, use: Callable[[Part], _Result]) -> _Result:
+    """What `use` makes of the tree. Past a limit of depth or parts it raises `BadRecord`.
+
+    Some damage only shows when a body is decoded. Then `use` runs again, on the mended mail.
+    """
+    whole = _WholeBody(mail)
+    if whole.type in (b"text/plain", b"text/html"):
+        return use(whole)
+    if whole.size <= _MAX_UNMENDED_BYTES and whole.type.startswith(b"multipart/"):
+        source = b"Content-Type:%b\n\n%b" % (mail.field(TYPE).rstrip(), mail.data[mail.start :])
+        try:
+            return use(_sound(parse_email_tree(source, mode="lazy"), source, 0, Limits()))
+        except ParseError:
+            pass
+    limits = Limits()
+    tree = _mended_mail(mail, 0, limits)
+    tree.broken = limits.broken
+    return use(tree)
 
 
-def open_mail(raw: bytes) -> Part:
-    """The top part, without children. A byte order mark and an mbox `From ` line are skipped."""
-    if len(raw) > MAX_MESSAGE_BYTES:
-        raise BadRecord(Reason.TOO_LARGE, f"the mail is over {MAX_MESSAGE_BYTES >> 20} MiB")
-    if LF not in raw:
-        raw = raw.replace(b"\r", b"\n")
-    mail = _mail_at(raw, 0)
-    if mail.start == mail.head and raw.startswith(b"From "):
-        return Part(raw, 0, b"text/plain")  # Without headers, it was the first line of the text.
-    return mail
+def _sound(node: PyLazyMimePart, source: bytes, depth: int, limits: Limits) -> Part:
+    """Raises `ParseError` where a mail client would see something else than the parser has."""
+    limits.admit_part(depth)
+    fields: dict[str, str] = {}
+    for name, values in node.headers.items():
+        if not values[0] or " " in name:
+            raise MimeStructureError("text among a part's headers")
+        fields.setdefault(name.lower(), values[0])
+    encoding = fields.get("content-transfer-encoding", "")
+    is_decoded = encoding.lower().encode() in _PARSER_DECODES
+    part = _Parsed(node, fields.get("content-type", node.content_type), encoding, is_decoded)
+    if part.encoding == b"quoted-printable" and (not source.isascii() or b"\x1b" in source):
+        raise MimeStructureError("the parser would drop the bytes that should have been quoted")
+    children = node.children
+    if part.type.startswith(b"multipart/"):
+        if not _is_delimited(source, part.parameters.get(b"boundary", b""), len(children)):
+            raise MimeStructureError("a boundary is missing, or starts another line")
+    elif (part.type in MAIL_TYPES) != bool(children):
+        raise MimeStructureError("an attached mail is not declared as usual")
+    if children:
+        part.children = [_sound(child, source, depth + 1, limits) for child in children]
+    return part
 
 
-def body_as_written(mail: Part) -> memoryview:
-    """The body, without what line ends and mbox quoting have done to it."""
-    out = np.empty(len(mail.data) - mail.start + 1, np.uint8)
-    return out.data[: copy_as_written(mail.data, mail.start, out)]
+def _is_delimited(source: bytes, boundary: bytes, parts: int) -> bool:
+    """The parser takes any line that starts with a delimiter for one."""
+    delimiter, at = b"\n--" + boundary, 0
+    for number in range(parts + 1):
+        found = source.find(delimiter, at)
+        at = found + len(delimiter)
+        rest = source[at : at + 4].partition(b"\n")[0].removesuffix(b"\r")
+        if found < 0 or rest != (b"--" if number == parts else b""):
+            return False
+    return parts > 0
 
 
-def parse(raw: bytes) -> Part:
-    """The whole tree. Past a limit of size, depth or parts it raises `BadRecord`."""
-    mail = open_mail(raw)
-    if mail.type.startswith(b"m"):
-        _Parser(_Allowance()).finish(mail, 0, 0)
-    return mail
+def _mended_mail(mail: Head, depth: int, limits: Limits) -> Part:
+    return _mended(parse_email_tree(mend(mail, depth, limits), mode="lazy"), depth, limits)
 
 
-class _Allowance:
-    """What a mail and the encoded mails inside it may still use."""
-
-    parts = MAX_PARTS
-    decoded_bytes = 2 * MAX_MESSAGE_BYTES
-
-
-class _Parser:
-    """Reads one buffer. After each part, it knows the delimiter that ended it."""
-
-    def __init__(self, allowance: _Allowance) -> None:
-        self._allowance = allowance
-        self._boundaries = np.empty((MAX_DEPTH + 1, 2), np.int64)
-        self._resume, self._level, self._closes = 0, -1, True
-
-    def finish(self, part: Part, levels: int, depth: int) -> Part:
-        """Find the children and the end of a part that is inside `levels` open multiparts."""
-        if depth > MAX_DEPTH:
-            raise BadRecord(Reason.TOO_DEEP, f"MIME parts nest more than {MAX_DEPTH} deep")
-        self._allowance.parts -= 1
-        if self._allowance.parts < 0:
-            raise BadRecord(Reason.TOO_MANY_PARTS, f"the mail has over {MAX_PARTS} MIME parts")
-        if part.type.startswith(b"multipart/"):
-            self._split(part, levels, depth)
-        elif part.type not in MAIL_TYPES:
-            part.stop = self._scan(part.data, part.start, levels)
-        elif part.encoding in (b"base64", b"quoted-printable"):
-            part.stop = self._scan(part.data, part.start, levels)
-            part.children = [self._encoded_mail(part, depth)]
-        else:
-            inner = _mail_at(part.data, part.start)
-            part.children = [self.finish(inner, levels, depth + 1)]
-            part.stop = inner.stop
-        return part
-
-    def _encoded_mail(self, part: Part, depth: int) -> Part:
-        self._allowance.decoded_bytes -= part.stop - part.start
-        if self._allowance.decoded_bytes < 0:
-            raise BadRecord(Reason.TOO_DEEP, "too many large encoded mails nest in each other")
-        return _Parser(self._allowance).finish(open_mail(part.content()), 0, depth + 1)
-
-    def _scan(self, data: bytes, start: int, levels: int) -> int:
-        """Move to the next delimiter, and return where the content before it ends."""
-        if not levels:
-            self._level = -1
-            return len(data)
-        stop, self._resume, self._level, self._closes = next_delimiter(
-            data, start, self._boundaries, levels
-        )
-        if self._level >= 0:
-            stop -= 2 if data[stop - 2] == CR else 1
-        return max(start, stop)
-
-    def _open(self, part: Part, boundary: bytes, levels: int) -> bool:
-        """Move to a multipart's first delimiter, if it has one."""
-        boundary = boundary.replace(b"\r", b"").replace(b"\n", b"").rstrip()
-        open_boundary(boundary, self._boundaries, levels)
-        part.stop = self._scan(part.data, part.start, levels + 1)
-        return self._level == levels and not self._closes
-
-    def _split(self, part: Part, levels: int, depth: int) -> None:
-        data = part.data
-        if not self._open(part, parameters(part.field(0)).get(b"boundary", b""), levels):
-            part.broken = True
-            likely = _LIKELY_DELIMITER.search(data, part.start, min(part.stop, part.start + 65536))
-            if not (likely and self._open(part, likely[1], levels)):
-                part.type, part.stop = b"text/plain", self._scan(data, part.start, levels)
-                return
-        default_type = MAIL_TYPES[0] if part.type == b"multipart/digest" else b"text/plain"
-        while self._level == levels and not self._closes:
-            child = self.finish(Part(data, self._resume, default_type), levels + 1, depth + 1)
-            part.children.append(child)
-            part.stop = child.stop
-        if self._level == levels:
-            part.stop = self._scan(data, self._resume, levels)
-        else:
-            part.broken = True
+def _mended(node: PyLazyMimePart, depth: int, limits: Limits) -> Part:
+    headers = node.headers
+    part = _Parsed(node, headers[DECLARED_TYPE][0], headers[DECLARED_ENCODING][0], False)
+    if part.type in MAIL_TYPES:
+        limits.admit_mail(part.size)
+        part.children = [_mended_mail(open_mail(part.content()), depth + 1, limits)]
+    else:
+        part.children = [_mended(child, depth + 1, limits) for child in node.children]
+    return part

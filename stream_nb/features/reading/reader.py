@@ -4,12 +4,12 @@ import re
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.reading.charsets import to_utf8, whole_characters
+from stream_nb.features.reading.head import Head, body_as_written, open_mail
 from stream_nb.features.reading.headers import file_name, read_headers
-from stream_nb.features.reading.html import Page, read_html
-from stream_nb.features.reading.mime import Part, body_as_written, parse
+from stream_nb.features.reading.html import HtmlReader
+from stream_nb.features.reading.mime import Part, with_parts
 from stream_nb.features.reading.selection import HTML_TYPES, Selection
 from stream_nb.features.reading.text import fit_text
-from stream_nb.features.reading.transfer import decode_transfer
 from stream_nb.features.reading.view import TEXT_BYTES, MailView
 from stream_nb.features.signals import Signal
 from stream_nb.records import MAX_MESSAGE_BYTES
@@ -33,42 +33,42 @@ def read_text(text: str, budget: int = TEXT_BYTES) -> MailView:
 
 def read_mail(raw: bytes, budget: int = TEXT_BYTES) -> MailView:
     """Any bytes give a view. Only a limit of size, nesting or parts raises `BadRecord`."""
-    mail = parse(raw)
+    head = open_mail(raw)
+    return with_parts(head, lambda mail: _view(head, mail, budget))
+
+
+def _view(head: Head, mail: Part, budget: int) -> MailView:
     selection = Selection(mail)
     body = _Body(budget)
     body.read(selection.shown)
     if not body.texts and selection.attached:
         body.read(selection.readable_attachments())
-    headers, signals = read_headers(mail, body.charset)
+    headers, signals = read_headers(head, body.charset)
     signals |= selection.signals | body.signals | (0 if body.texts else _NO_TEXT)
     links = images = markup = b""
-    if body.pages:
+    if body.html:
         signals |= _HTML if selection.has_plain_text else _HTML | _HTML_ONLY
-        links, images, markup = map(whole_characters, Page.join(body.pages))
+        links, images, markup = body.html.lines()
     attachments = _attachment_lines(selection.attached) if selection.attached else b""
     return MailView(headers, body.text(), links, images, attachments, markup, signals)
 
 
 def warm_up() -> None:
     """Compile or load every kernel now, so that no mail has to wait for it."""
-    mail = (
-        b"Subject: =?utf-8?b?w6k=?=\nContent-Type: multipart/mixed; boundary=b\n\n--b\n"
-        b"Content-Type: text/html\nContent-Transfer-Encoding: quoted-printable\n\n"
-        b"<style>p{color:red}</style><p>a\n--b--\n"
-    )
+    mail = "Subject: é\nContent-Type: text/html\n\n<p>a".encode()
     read_mail(mail)
-    body_as_written(parse(mail))
+    body_as_written(open_mail(mail))
 
 
 class _Body:
     """Collects the text of the parts that are shown."""
 
-    __slots__ = ("budget", "charset", "pages", "signals", "texts")
+    __slots__ = ("budget", "charset", "html", "signals", "texts")
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.texts: list[bytes] = []
-        self.pages: list[Page] = []
+        self.html: HtmlReader | None = None
         self.charset = b""
         self.signals = 0
 
@@ -85,7 +85,7 @@ class _Body:
                 text, signals = self._html(part, charset)
             else:
                 joins_lines = options.get(b"delsp", b"").lower() == b"yes"
-                text, signals = self._plain(part, encoding, charset, joins_lines)
+                text, signals = self._plain(part, charset, joins_lines)
             self.signals |= signals | (_BASE64_TEXT if encoding == b"base64" else 0)
             if text:
                 self.texts.append(text)
@@ -104,18 +104,15 @@ class _Body:
         joined = b"\n".join(text[:share] for text in texts)
         return whole_characters(joined[: self.budget])
 
-    def _plain(
-        self, part: Part, encoding: bytes, charset: bytes, joins_lines: bool
-    ) -> tuple[bytes, int]:
+    def _plain(self, part: Part, charset: bytes, joins_lines: bool) -> tuple[bytes, int]:
         """Decodes only as much of a long text as fills the budget."""
         window = 4 * self.budget + 256
         while True:
-            stop = min(part.stop, part.start + window)
-            text, signals = to_utf8(decode_transfer(encoding, part.data, part.start, stop), charset)
+            text, signals = to_utf8(part.content(window), charset)
             if joins_lines:
                 text = text.replace(b" \r\n", b"").replace(b" \n", b"")
             text, text_signals, full = fit_text(text, self.budget)
-            if full or stop == part.stop:
+            if full or window >= part.size:
                 return text, signals | text_signals
             window *= 16
 
@@ -125,16 +122,15 @@ class _Body:
             # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
             charset = declared[1].lower().replace(b"utf-16", b"utf-8").replace(b"unicode", b"")
         source, signals = to_utf8(source, charset)
-        text, page, html_signals = read_html(source)
-        self.pages.append(page)
-        text, text_signals, _ = fit_text(text, self.budget)
-        return text, signals | html_signals | text_signals
+        self.html = self.html or HtmlReader(self.budget)
+        text, html_signals = self.html.read(source)
+        return text, signals | html_signals
 
 
 def _attachment_lines(parts: list[Part]) -> bytes:
     lines: dict[bytes, None] = {}
     for part in parts:
-        extension = _EXTENSION.search(file_name(part))
+        extension = _EXTENSION.search(file_name(part.filename))
         lines[part.type + (b" " + extension[0] if extension else b"") + b"\n"] = None
         if len(lines) == MAX_ATTACHMENTS:
             break

@@ -1,6 +1,7 @@
 """Which parts of a mail a client shows, and which it lists as attachments."""
 
-from stream_nb.features.reading.mime import MAIL_TYPES, Part
+from stream_nb.features.reading.head import MAIL_TYPES
+from stream_nb.features.reading.mime import Part
 from stream_nb.features.signals import Signal
 
 HTML_TYPES = (b"text/html", b"application/xhtml+xml", b"text/enriched", b"text/richtext")
@@ -55,8 +56,10 @@ class Selection:
         elif kind == b"multipart/alternative":
             self._choose(part.children, shown)
         elif kind == b"multipart/related":
-            start = part.parameters.get(b"start")
-            root = next((c for c in part.children if c.content_id == start), part.children[0])
+            start = part.parameters.get(b"start", b"").strip(b"<> ").decode("latin-1")
+            root = next(
+                (c for c in part.children if start and c.content_id == start), part.children[0]
+            )
             for child in part.children:
                 self._visit(child, shown if child is root else self.attached)
         else:
@@ -70,7 +73,7 @@ class Selection:
         for alternative in alternatives:
             parts: list[Part] = []
             self._visit(alternative, parts)
-            if any(part.type == b"text/html" and part.stop - part.start > 4 for part in parts):
+            if any(part.type == b"text/html" and part.size > 4 for part in parts):
                 rich = parts
             else:
                 plain += parts

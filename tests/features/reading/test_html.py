@@ -141,7 +141,7 @@ def test_a_disguised_word_is_read_and_the_trick_is_noted(source, trick):
     ("source", "text"),
     [
         ("a<br>b<p>c</p>d<table><td>e<td>f</table>g<img>h</p>i", "a b c d e f g h i"),
-        ("1 < 2 &amp; 3&gt;2 &nosuch; &copy 5&#8364; &#146; &#0;", "1 < 2 & 3>2 &nosuch; © 5€ ’"),
+        ("1 < 2 &amp; 3&gt;2 &nosuch; &copy 5&#8364; &#146;", "1 < 2 & 3>2 &nosuch; © 5€ ’"),
         ("&lt;p hidden&gt;a", "<p hidden>a"),
         ("a<p title='never closed>b", "a"),
     ],

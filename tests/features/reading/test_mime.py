@@ -7,7 +7,7 @@ import pytest
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.reading import Signal, read_mail, read_text
-from stream_nb.features.reading.mime import MAX_DEPTH, MAX_PARTS
+from stream_nb.features.reading.mending import MAX_DEPTH, MAX_PARTS
 from stream_nb.features.reading.view import TEXT_BYTES
 from stream_nb.records import MAX_MESSAGE_BYTES
 from tests.features.reading.mails import (

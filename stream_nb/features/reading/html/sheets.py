@@ -1,189 +1,141 @@
-"""Style sheets to rules, for a wide screen that nobody hovers over."""
+"""The rules of `<style>` elements, for a wide screen that nobody hovers over."""
 
-from stream_nb.compiled import Bytes, Ints
-from stream_nb.features.reading.html.css_values import (
-    CSS_CLASSES,
-    NUMERIC,
-    next_mark,
-    next_word,
-    read_length,
-    read_word,
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeAlias
+
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+from stream_nb.features.reading.html.css_values import NORMAL_SIZE, lengths
+from stream_nb.features.reading.html.declarations import STRING, Style, read_style, without_noise
+
+Rule: TypeAlias = tuple[int, int, str]
+"""Specificity, place and declarations, so that rules sort as they cascade."""
+
+MAX_SHEET_BYTES = 2**20
+MAX_MATCHING = 2**27
+"""The visits to elements that selectors could take. Both limits are for all HTML of a mail."""
+
+_PIECE = re.compile(rf"""((?:[^{{}}"']+|{STRING}|["'])*+)(?:\{{([^{{}}]*)\}}|([{{}}])|\Z)""")
+_SELECTOR = re.compile(r"(?:[^,(\[]+|\([^()]*\)|\[[^\[\]]*\]|[^,])++")
+_LONE_NAME = re.compile(r"[.#]?[\w-]+")
+_NEVER = re.compile(
+    r"::|:(?:hover|active|focus|visited)(?!\))|:(?:before|after|has)|\([^)]*\(", re.IGNORECASE
 )
-from stream_nb.features.reading.html.nodes import (
-    ATTRIBUTE,
-    CLASSES,
-    FLAGS,
-    ID,
-    KEY,
-    KIND,
-    MEDIA,
-    PIXEL,
-    SHEET,
-    START,
-    STOP,
-)
-from stream_nb.features.scanning import (
-    EMPTY_KEY,
-    helper,
-    key_of,
-    look_up,
-    mix,
-    scanner,
-    skip_space,
-    vocabulary,
-)
-
-# A rule's columns. Its block is a span of the source at first, and later of the declarations.
-FIRST_STEP, LAST_STEP, SPECIFICITY, BLOCK_START, BLOCK_STOP, NEXT_RULE = range(6)
-RULE_COLUMNS = 6
-# A step of a selector is a key, and where the step before it has to match.
-SAME, CHILD, DESCENDANT = range(3)
-ANY = EMPTY_KEY
-
-_AT, _OPEN, _CLOSE, _SEMICOLON, _COMMA, _GREATER, _DOT, _HASH, _STAR = b"@{};,>.#*"
-_BRACKET, _END_BRACKET, _EQUALS, _LESS, _DASH, _BANG = b"[]=<-!"
-_MEDIA, _SUPPORTS, _CLASS, _ID = map(key_of, ("media", "supports", "class", "id"))
-_HOLDS, _AT_LEAST, _AT_MOST = 1, 2, 3
-_MEDIA_WORDS = vocabulary(
-    {
-        "all screen only and": _HOLDS,
-        "min-width min-device-width": _AT_LEAST,
-        "max-width max-device-width": _AT_MOST,
-    }
-)
-_SCREEN_WIDTH = 1024 * PIXEL
+_SEARCHES_ANCESTORS = re.compile(r"(?<![>+~,\s])\s++(?![>+~])")
+_SEARCHES_SIBLINGS = re.compile(r"~(?!=)|:nth|-of-type", re.IGNORECASE)
+_SPECIFIC = re.compile(r"(#)|([.\[]|:(?!not|is|where))|(?<![^\s>+~(])[a-zA-Z]")
+_MEDIA_TEST = re.compile(r"\((m..)-(?:device-)?width\s*:([^()]*)\)|[^\s(]+|\(")
+_SCREEN_WIDTH = 1024
+_CALL, _MATCH = 1024, 64  # What these cost, in visits.
 
 
-@helper
-def _media_applies(data: Bytes, at: int, stop: int) -> bool:
-    holds, test = True, 0
-    while True:
-        word = next_word(data, at, stop)
-        if word >= stop:
-            break
-        for position in range(at, word):
-            if data[position] == _COMMA:
-                if holds:
-                    return True
-                holds = True
-        if test > _HOLDS and CSS_CLASSES[data[word]] & NUMERIC:
-            width, is_relative, at = read_length(data, word, stop)
-            width *= 16 * PIXEL if is_relative else 1
-            holds &= width <= _SCREEN_WIDTH if test == _AT_LEAST else width >= _SCREEN_WIDTH
-        else:
-            key, at = read_word(data, word, stop)
-            test = look_up(_MEDIA_WORDS, key)
-            holds &= test != 0
-        at = max(at, word + 1)
-    return holds
+class Sheets:
+    """A lone class, id or tag is looked up by name. Lexbor matches any other selector."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, list[Rule]] = {}
+        self._selectors: list[tuple[str, Rule]] = []
+        self._styles: dict[str, Style] = {}
+        self._count = 0
+        self._room = MAX_SHEET_BYTES
+        self._matching = MAX_MATCHING
+
+    def clear(self) -> None:
+        """Forget the rules, but not the work that they took."""
+        self.by_name, self._selectors = {}, []
+
+    def add(self, tree: LexborHTMLParser) -> None:
+        for element in tree.tags("style"):
+            if _applies(element.attributes.get("media") or ""):
+                css = without_noise(element.text()[: 4 * self._room])[: self._room]
+                self._room -= len(css)
+                for selectors, block in _rules(css):
+                    self._add_rule(selectors, block)
+
+    def style(self, block: str) -> Style:
+        """Most rules apply to nothing, so their declarations are read on first use."""
+        style = self._styles.get(block)
+        if style is None:
+            style = self._styles[block] = read_style(block)
+        return style
+
+    def _add_rule(self, selectors: str, block: str) -> None:
+        for spaced in _SELECTOR.findall(selectors) if "," in selectors else (selectors,):
+            selector = spaced.strip()
+            self._count += 1
+            if _LONE_NAME.fullmatch(selector):
+                weight = 1 << 20 if selector[0] == "#" else 1 << 10 if selector[0] == "." else 1
+                self.by_name.setdefault(selector.lower(), []).append((weight, self._count, block))
+            elif len(selector) <= 256 and not _NEVER.search(selector) and self.style(block):
+                found = _SPECIFIC.findall(selector)
+                weight = sum(1 << 20 if id_ else 1 << 10 if other else 1 for id_, other in found)
+                self._selectors.append((selector, (weight, self._count, block)))
+
+    def matches(self, tree: LexborHTMLParser) -> dict[int, list[Rule]]:
+        """The rules that lexbor finds for each element, by its `mem_id`."""
+        found: dict[int, list[Rule]] = {}
+        if not self._selectors or self._matching <= 0:
+            return found
+        elements, depth = _extent(tree)
+        for selector, rule in self._selectors:
+            if self._matching <= 0:
+                break
+            self._matching -= _CALL
+            cost = elements * (len(selector) + _tries(selector, elements, depth))
+            if cost > self._matching:
+                continue
+            self._matching -= cost
+            with suppress(SelectolaxError):
+                for element in tree.css(selector):
+                    found.setdefault(element.mem_id, []).append(rule)
+                    self._matching -= _MATCH
+        return found
 
 
-@helper
-def _simple_selector(data: Bytes, at: int, stop: int) -> tuple[int, int, int]:
-    """Its key, specificity and end. The key is 0 for a kind that is not supported."""
-    byte = data[at]
-    if byte == _STAR:
-        return ANY, 0, at + 1
-    start = at + int(byte in (_DOT, _HASH, _BRACKET))
-    key, end = read_word(data, start, stop)
-    if end == start:
-        return 0, 0, stop
-    if byte != _BRACKET:
-        if start == at:
-            return key, 1, end
-        return mix(key, CLASSES if byte == _DOT else ID), 1 << (4 if byte == _DOT else 8), end
-    close = end
-    while close < stop and data[close] != _END_BRACKET:
-        close += 1
-    if close == end:
-        return mix(key, ATTRIBUTE << 8), 1 << 4, close + 1
-    if key not in (_CLASS, _ID):
-        return 0, 0, stop
-    value, _ = read_word(data, next_word(data, end, close), close)
-    return mix(value, CLASSES if key == _CLASS else ID), 1 << 4, close + 1
+def _extent(tree: LexborHTMLParser) -> tuple[int, int]:
+    """How many elements there are, and how deep they nest."""
+    depths: dict[int, int] = {}
+    for element in tree.css("*"):
+        parent = element.parent
+        depths[element.mem_id] = depths.get(parent.mem_id if parent else 0, 0) + 1
+    return len(depths), max(depths.values(), default=0)
 
 
-@helper
-def _selector(data: Bytes, at: int, stop: int, steps: Ints, step: int) -> tuple[int, int]:
-    """Add a selector's steps. Return the next free step and the specificity, or -1."""
-    first, specificity, relation = step, 0, SAME
-    while True:
-        word = skip_space(data, at, stop)
-        if word >= stop:
-            break
-        if data[word] == _GREATER:
-            relation, at = CHILD, word + 1
-            continue
-        relation = DESCENDANT if word > at and relation == SAME else relation
-        key, weight, at = _simple_selector(data, word, stop)
-        if not key or step == len(steps):
-            return first, -1
-        steps[step, 0], steps[step, 1] = key, relation
-        step, specificity, relation = step + 1, min(specificity + weight, 0xFFF), SAME
-    return step, specificity if step > first else -1
+def _tries(selector: str, siblings: int, depth: int) -> int:
+    """Lexbor backtracks, so for one element it may try every choice of ancestors and siblings."""
+    steps = len(_SEARCHES_ANCESTORS.findall(selector))
+    choices = depth**steps if "(" in selector else math.comb(depth + steps, steps)
+    return int(choices * siblings ** len(_SEARCHES_SIBLINGS.findall(selector)))
 
 
-@helper
-def _block_end(data: Bytes, at: int, stop: int) -> int:
-    depth = 1
-    while True:
-        at = next_mark(data, at, stop)
-        if at >= stop:
-            break
-        depth += int(data[at] == _OPEN) - int(data[at] == _CLOSE)
-        if not depth:
-            break
-        at += 1
-    return at
+def _rules(css: str) -> Iterator[tuple[str, str]]:
+    skipped = 0  # How many blocks deep inside one that does not apply.
+    for piece in _PIECE.finditer(css.replace("<!--", " ").replace("-->", " ")):
+        before, block, brace = piece.groups()
+        prelude = before.rpartition(";")[2].strip()
+        if block is not None:
+            if not skipped and not prelude.startswith("@"):
+                yield prelude, block
+        elif brace == "}":
+            skipped = max(skipped - 1, 0)
+        elif skipped or not (
+            prelude.lower().startswith(("@supports", "@layer"))
+            or (prelude.lower().startswith("@media") and _applies(prelude[6:]))
+        ):
+            skipped += 1
 
 
-@helper
-def _sheet(
-    data: Bytes, at: int, stop: int, rules: Ints, count: int, steps: Ints, step: int
-) -> tuple[int, int]:
-    while True:
-        at = skip_space(data, at, stop)
-        if at >= stop:
-            break
-        if data[at] in (_LESS, _BANG, _DASH, _GREATER):
-            at += 1  # Old mail wraps its sheets in <!-- and -->.
-            continue
-        brace = next_mark(data, at, stop)
-        if brace == stop or data[brace] != _OPEN:
-            at = brace + 1
-            continue
-        if data[at] == _AT:
-            key, word_end = read_word(data, at + 1, brace)
-            enters = key == _SUPPORTS or (key == _MEDIA and _media_applies(data, word_end, brace))
-            at = 1 + (brace if enters else _block_end(data, brace + 1, stop))
-            continue
-        end = _block_end(data, brace + 1, stop)
-        while at < brace and count < len(rules):
-            comma = at
-            while comma < brace and data[comma] != _COMMA:
-                comma += 1
-            rules[count, FIRST_STEP] = step
-            step, specificity = _selector(data, at, comma, steps, step)
-            rules[count, LAST_STEP], rules[count, SPECIFICITY] = step - 1, specificity
-            rules[count, BLOCK_START], rules[count, BLOCK_STOP] = brace + 1, end
-            count, at = count + int(specificity >= 0), comma + 1
-        at = end + 1
-    return count, step
+def _applies(media: str) -> bool:
+    return any(
+        all(map(_holds, _MEDIA_TEST.finditer(query))) for query in media[:512].lower().split(",")
+    )
 
 
-@scanner
-def read_sheets(data: Bytes, nodes: Ints, node_count: int, rules: Ints, steps: Ints) -> int:
-    """Fill `rules` and `steps` from every sheet, and return the number of rules."""
-    count = step = 0
-    for row in range(node_count):
-        if nodes[row, KIND] != SHEET:
-            continue
-        applies = True
-        for attribute in range(nodes[row, KEY] + 1, row):
-            if nodes[attribute, FLAGS] == MEDIA:
-                applies = _media_applies(data, nodes[attribute, START], nodes[attribute, STOP])
-        if applies:
-            count, step = _sheet(
-                data, nodes[row, START], nodes[row, STOP], rules, count, steps, step
-            )
-    return count
+def _holds(test: re.Match[str]) -> bool:
+    if not test[1]:
+        return test[0] in ("all", "screen", "only", "and")
+    widths = [size * NORMAL_SIZE if is_factor else size for size, is_factor in lengths(test[2])]
+    return any(it <= _SCREEN_WIDTH if test[1] == "min" else it >= _SCREEN_WIDTH for it in widths)

@@ -1,0 +1,78 @@
+"""The header block of a mail or a part, read as leniently as a mail client reads it."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.reading.lines import copy_as_written, locate_fields
+from stream_nb.features.reading.scratch import scratch
+from stream_nb.features.scanning import LF
+from stream_nb.records import MAX_MESSAGE_BYTES
+
+TYPE, ENCODING, DISPOSITION, CONTENT_ID = range(4)
+"""Places in `header_names.LOCATED`."""
+MAIL_TYPES = (b"message/rfc822", b"message/global")
+_MAX_FIELD_BYTES = 2048
+
+_MEDIA_TYPE = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w.+-]{1,40})\s*/\s*([\w.+-]{1,100})""")
+_TOKEN = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w-]*)""")
+_PARAMETER = re.compile(
+    rb"""[;\s](boundary|charset|delsp|start)\s*=\s*(?:"([^"]*)|([^;\r\n]*))""", re.IGNORECASE
+)
+_ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:).*\n)*")
+
+
+class Head:
+    """The headers in `data` from `at` on. The body follows from `start`."""
+
+    __slots__ = ("at", "data", "spans", "start")
+
+    def __init__(self, data: bytes, at: int) -> None:
+        spans = scratch.spans
+        self.data, self.at = data, at
+        self.start: int = locate_fields(data, at, spans)
+        self.spans: list[int] = spans.tolist()
+
+    def field(self, number: int) -> bytes:
+        """The raw value of a header, by its place in `header_names.LOCATED`."""
+        start, stop = self.spans[2 * number], self.spans[2 * number + 1]
+        return self.data[
+            start : stop if stop - start < _MAX_FIELD_BYTES else start + _MAX_FIELD_BYTES
+        ]
+
+
+def open_mail(raw: bytes) -> Head:
+    """A mail's own headers. A byte order mark and an mbox `From ` line are skipped."""
+    if len(raw) > MAX_MESSAGE_BYTES:
+        raise BadRecord(Reason.TOO_LARGE, f"the mail is over {MAX_MESSAGE_BYTES >> 20} MiB")
+    if LF not in raw:
+        raw = raw.replace(b"\r", b"\n")
+    envelope = _ENVELOPE_LINE.match(raw, 0, 4096)
+    head = Head(raw, envelope.end() if envelope else 0)
+    if head.start == head.at and raw.startswith(b"From "):
+        return Head(raw, 0)  # Without headers, it was the first line of the text.
+    return head
+
+
+def body_as_written(mail: Head) -> memoryview:
+    """The body, without what line ends and mbox quoting have done to it."""
+    out = np.empty(len(mail.data) - mail.start + 1, np.uint8)
+    return out.data[: copy_as_written(mail.data, mail.start, out)]
+
+
+@lru_cache(maxsize=256)
+def content_type(field: bytes) -> tuple[bytes, Mapping[bytes, bytes]]:
+    """The type, which is empty if it is malformed, and the parameters that decide what is shown."""
+    declared = _MEDIA_TYPE.match(field)
+    found = reversed(_PARAMETER.findall(field))
+    parameters = {name.lower(): quoted or bare.strip() for name, quoted, bare in found}
+    return (declared[1] + b"/" + declared[2]).lower() if declared else b"", parameters
+
+
+@lru_cache(maxsize=64)
+def first_word(field: bytes) -> bytes:
+    found = _TOKEN.match(field)
+    return found[1].lower() if found else b""
