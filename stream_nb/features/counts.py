@@ -20,7 +20,7 @@ from stream_nb.features.keyed import (
     concatenate,
 )
 from stream_nb.features.numbers import NumberFeaturizer
-from stream_nb.features.words import count_words, mail_bytes, text_bytes, word_names
+from stream_nb.features.words import count_texts, count_words, mail_bytes, text_bytes, word_names
 from stream_nb.records import Message
 
 
@@ -42,8 +42,10 @@ class CountFeaturizer(KeyedFeaturizer):
         return batch, [content_id(mail) if isinstance(mail, bytes) else None for mail in messages]
 
     def names(self, message: Message) -> dict[int, str]:
-        if isinstance(message, str | bytes):
-            return word_names(_texts([message])[0])
+        if isinstance(message, str):
+            return word_names(text_bytes(message))
+        if isinstance(message, bytes):
+            return word_names(mail_bytes(message))
         return self._named.names(message)
 
     def _read(self, messages: Any) -> tuple[Features, bool]:
@@ -57,12 +59,15 @@ class CountFeaturizer(KeyedFeaturizer):
         return self._read_alike(messages)
 
     def _read_alike(self, messages: Sequence[Any]) -> tuple[Features, bool]:
-        if not isinstance(messages[0], (str, bytes)):
+        if isinstance(messages[0], str):
+            batch, is_mail = count_texts(messages), False
+        elif isinstance(messages[0], bytes):
+            batch, is_mail = count_words(list(map(mail_bytes, messages))), True
+        else:
             return self._named.extract(messages), False
-        batch = count_words(_texts(messages))
         if self._damp:
             self._damp(batch.values, batch.values)
-        return batch, isinstance(messages[0], bytes)
+        return batch, is_mail
 
 
 class PresenceFeaturizer(CountFeaturizer):
@@ -93,9 +98,3 @@ def _presence(values: Floats, threshold: float) -> Floats:
     for at in range(len(values)):
         presence[at] = np.nan if np.isnan(values[at]) else 1.0 if values[at] > threshold else 0.0
     return presence
-
-
-def _texts(messages: Sequence[Any]) -> list[bytes]:
-    if isinstance(messages[0], str):
-        return text_bytes(messages)
-    return list(map(mail_bytes, messages))

@@ -24,7 +24,7 @@ from stream_nb.features.folding_tables import (
     TWIN_SHIFT,
     folding_tables,
 )
-from stream_nb.features.scanning import SPACE, helper, hot, scanner
+from stream_nb.features.scanning import SPACE, copy, helper, hot, scanner
 from stream_nb.features.signals import Signal
 
 _INVISIBLE_CHARACTER = int(Signal.INVISIBLE_CHARACTER)
@@ -54,9 +54,27 @@ def fold_utf8(text: bytes) -> tuple[bytes, int]:
     return (_composed(folded) if has_marks else folded), signals
 
 
+def fold_joined(joined: bytes, sizes: Ints) -> tuple[bytes, Ints]:
+    """`fold_utf8` of each of the joined texts of these sizes, joined again, and their new sizes."""
+    if joined.isascii():
+        return joined, sizes
+    out = np.empty(MAX_GROWTH * len(joined), np.uint8)
+    sizes, marked = sizes.copy(), np.empty((len(sizes), 3), np.int64)
+    end, count = _fold_each(joined, sizes, *folding_tables(), out, marked)
+    folded, done = out.data, 0
+    pieces: list[bytes | memoryview] = []
+    for row, start, stop in marked[:count].tolist():
+        composed = _composed(bytes(folded[start:stop]))
+        pieces += folded[done:start], composed
+        sizes[row], done = len(composed), stop
+    return b"".join([*pieces, folded[done:end]]), sizes
+
+
 def _composed(text: bytes) -> bytes:
     # Ordering a run of marks takes quadratic time, so long text goes in pieces.
     decoded = text.decode()
+    if len(decoded) <= 128:
+        return unicodedata.normalize("NFC", decoded).encode()
     pieces, start = [], 0
     while start < len(decoded):
         stop = decoded.rfind(" ", start + 128, start + 256)
@@ -187,3 +205,23 @@ def _fold(text: bytes, entries: Ints, pool: Bytes, out: Bytes) -> tuple[int, int
         signals |= _STYLED_LETTER if seen & STYLED else 0
         at, to = stop, end
     return to, signals, marks & COMBINING != 0
+
+
+@scanner
+def _fold_each(
+    joined: bytes, sizes: Ints, entries: Ints, pool: Bytes, out: Bytes, marked: Ints
+) -> tuple[int, int]:
+    """Update `sizes`, and list each text with marks and its bounds. Return the end of both."""
+    start = to = count = 0
+    for row in range(len(sizes)):
+        text, bits = joined[start : start + sizes[row]], 0
+        start += len(text)
+        for at in range(len(text)):
+            bits |= text[at]
+        if bits < 0x80:
+            to = copy(text, 0, len(text), out, to)
+            continue
+        sizes[row], _, has_marks = _fold(text, entries, pool, out[to:])
+        marked[count, 0], marked[count, 1], marked[count, 2] = row, to, to + sizes[row]
+        to, count = to + sizes[row], count + has_marks
+    return to, count

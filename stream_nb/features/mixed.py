@@ -132,7 +132,7 @@ class MixedFeaturizer(KeyedFeaturizer):
                 if isinstance(value, bytes):
                     texts.append((column, mail_bytes(value)))
                 elif text := value if type(value) is str else cells.as_category(name, value):
-                    texts.append((column, text_bytes([text])[0]))
+                    texts.append((column, text_bytes(text)))
             elif kind != "ignore":
                 spelled = value if type(value) is str else cells.as_category(name, value)
                 if cell := self._categories[column.name, spelled, kind]:

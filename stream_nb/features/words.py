@@ -1,12 +1,12 @@
 """Texts and raw mails as counts of hashed words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from stream_nb.compiled import Bytes, Floats, Ints, inlined, kernel
-from stream_nb.features.folding import fold_utf8
+from stream_nb.features.folding import fold_joined, fold_utf8
 from stream_nb.features.keyed import TAG_BITS, Features
 from stream_nb.features.reading import read_mail
 from stream_nb.features.tokens import (
@@ -15,7 +15,6 @@ from stream_nb.features.tokens import (
     START_SHIFT,
     STOP_MASK,
     STOP_SHIFT,
-    join,
     key_of,
     scan,
 )
@@ -30,12 +29,9 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _NO_SPANS: Ints = np.empty((0, 2), np.int64)
 
 
-def text_bytes(texts: Iterable[str]) -> list[bytes]:
+def text_bytes(text: str) -> bytes:
     """What is split into words."""
-    return [
-        text.encode() if text.isascii() else fold_utf8(text.encode(errors="replace"))[0]
-        for text in texts
-    ]
+    return fold_utf8(text.encode(errors="replace"))[0]
 
 
 def mail_bytes(mail: bytes) -> bytes:
@@ -45,7 +41,16 @@ def mail_bytes(mail: bytes) -> bytes:
 
 def count_words(texts: Sequence[bytes], spans: Ints = _NO_SPANS) -> Features:
     """Each distinct word of each text, and how often it occurs."""
-    return Features(*_count(*join(texts), KINDS, spans))
+    return _count_joined(*_joined(texts), spans)
+
+
+def count_texts(texts: Sequence[str]) -> Features:
+    """The same as `count_words` of each text's `text_bytes`."""
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError:  # Naming the error handler would slow every batch.
+        encoded = [text.encode(errors="replace") for text in texts]
+    return _count_joined(*fold_joined(*_joined(encoded)), _NO_SPANS)
 
 
 def word_names(text: bytes) -> dict[int, str]:
@@ -56,6 +61,19 @@ def word_names(text: bytes) -> dict[int, str]:
         key: f"({stop} digits)" if start < 0 else text[start:stop].decode(errors="replace").lower()
         for key, (start, stop) in zip(keys, spans[: len(keys)].tolist(), strict=True)
     }
+
+
+def _joined(texts: Sequence[bytes]) -> tuple[bytes, Ints]:
+    return b"".join(texts), np.fromiter(map(len, texts), np.int64, len(texts))
+
+
+def _count_joined(joined: bytes, sizes: Ints, spans: Ints) -> Features:
+    # Room for the worst case, since pages that are never written cost nothing. From numpy,
+    # which asks for huge pages where numba does not.
+    room = 2 * len(joined) + 1
+    keys, counts = np.empty(room, np.int64), np.empty(room)
+    found = _count(joined, sizes, KINDS, spans, keys, counts)
+    return Features(keys[:found], counts[:found], sizes)
 
 
 @inlined
@@ -92,22 +110,23 @@ def _terms(hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> in
 
 
 @kernel
-def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, Floats, Ints]:
-    longest = 0
-    for row in range(len(bounds) - 1):
-        longest = max(longest, bounds[row + 1] - bounds[row])
-    # Room for the worst case, since pages that are never written cost nothing.
+def _count(
+    joined: bytes, sizes: Ints, kinds: Bytes, spans: Ints, keys: Ints, counts: Floats
+) -> int:
+    """Replaces each text's size by the end of its keys, and returns the last end."""
+    text, longest = np.frombuffer(joined, np.uint8), 0
+    for size in sizes:
+        longest = max(longest, size)
     hashes, places = np.empty(longest + 1, np.uint64), np.empty(longest + 1, np.uint64)
     terms, firsts = (
         np.empty(2 * longest + 1, np.int64),
         np.empty(min(32 * longest + 64, 4 << HASH_BITS), np.int32),
     )
-    keys, counts = np.empty(2 * len(text) + 1, np.int64), np.empty(2 * len(text) + 1, np.float64)
-    ends = np.empty(len(bounds) - 1, np.int64)
-    begin = 0
-    for row in range(len(ends)):
+    begin = start = 0
+    for row in range(len(sizes)):
         # Another file's kernel, which is safe to cache because its hashes never change.
-        tokens = scan(text, bounds[row], bounds[row + 1], kinds, hashes, places, longest)
+        tokens = scan(text, start, start + sizes[row], kinds, hashes, places, longest)
+        start += sizes[row]
         found = _terms(hashes, places, tokens, terms, spans)
         mask = 63
         while mask < min(8 * found, 2 << HASH_BITS):
@@ -132,5 +151,5 @@ def _count(text: Bytes, bounds: Ints, kinds: Bytes, spans: Ints) -> tuple[Ints, 
                 spans[size, 0], spans[size, 1] = spans[term, 0], spans[term, 1]
             size += first == size
         begin += size
-        ends[row] = begin
-    return keys[:begin], counts[:begin], ends
+        sizes[row] = begin
+    return begin

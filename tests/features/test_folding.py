@@ -1,9 +1,10 @@
 import random
 import unicodedata
 
+import numpy as np
 import pytest
 
-from stream_nb.features.folding import fold, fold_utf8
+from stream_nb.features.folding import fold, fold_joined, fold_utf8
 from stream_nb.features.signals import Signal
 
 DISGUISES = {
@@ -62,3 +63,17 @@ def test_agrees_with_the_standard_library_within_one_script():
 
 def test_bytes_that_are_not_utf8_become_spaces():
     assert fold_utf8(b"a\xffb\xed\xa0\x80c\xe2\x82")[0] == b"a b   c  "
+
+
+def test_joined_texts_fold_as_each_does_alone():
+    pieces = [
+        piece.encode() for piece in ("a", "E ", "\u0301", "е", "ㅠ", "ㅋ", "ﷺ", "\u200b", "한")
+    ]
+    choose = random.Random(0)
+    texts = [
+        b"".join(choose.choices([*pieces, b"\xe2", b"\x80"], k=choose.choice([0, 1, 2, 5, 200])))
+        for _ in range(500)
+    ]
+    joined, sizes = fold_joined(b"".join(texts), np.array(list(map(len, texts))))
+    alone = [fold_utf8(text)[0] for text in texts]
+    assert (joined, sizes.tolist()) == (b"".join(alone), list(map(len, alone)))
