@@ -17,6 +17,7 @@ _MASK = (1 << _BITS) - 1
 _HALF = 2 ** (_BITS - 1)
 _LOW_BITS = 16 * _BITS
 """Numbers have this many bits after the point. Those under about 1e-109 count as 0."""
+LEAST_NUMBER = 2.0 ** (52 - _LOW_BITS)
 
 # The digits that weights, numbers up to 1e100 and their products need, with room for 2**52 of them.
 WEIGHT_DIGITS = 7
@@ -46,10 +47,10 @@ _Sum: TypeAlias = tuple[int, int, int]
 
 
 @kernel
-def _spell(bits: Ints, digits: Ints) -> None:
+def _spell(bits: Ints, digits: Ints, low_bits: int) -> None:
     """Write the floats that have these bits as columns of a place and three digits."""
     for at in range(len(bits)):
-        position = (bits[at] >> 52 & 0x7FF) - 1075 + _LOW_BITS
+        position = (bits[at] >> 52 & 0x7FF) - 1075 + low_bits
         mantissa = bits[at] & 2**52 - 1 | 2**52 if position >= 0 else 0
         place = np.int64(np.uint32(max(position, 0)) // np.uint32(_BITS))
         shift, sign = max(position, 0) - place * _BITS, bits[at] >> 63
@@ -200,7 +201,7 @@ def add_moments(
     for message, end in enumerate(ends):
         first = start if len(rows) == len(values) else 0
         own_rows = rows[first : first + end - start]
-        _spell(bits[start:end], digits)
+        _spell(bits[start:end], digits, _I(_LOW_BITS))
         weight = _weight_of(weights, message)
         for plane, amount in ((1 + columns[message], weight), (0, 2**FRACTION_BITS - weight)):
             origin = plane * cells.shape[1] * MOMENT_DIGITS
@@ -294,7 +295,7 @@ def add_products(
         for at in range(start, end):
             numbers[size], own_rows[size] = values[at], rows[at - shift]
             size += values[at] != 0
-        _spell(numbers[:size].view(np.int64), digits)
+        _spell(numbers[:size].view(np.int64), digits, _I(_LOW_BITS))
         for place in range(3):
             factor = sign * _weight_digit(_weight_of(weights, message), place)
             weight[place] += factor
@@ -311,6 +312,30 @@ def add_products(
                     _carry_row(flat_sums, flat_products, loads, row)
         _carry(weight, _I(0), _I(WEIGHT_DIGITS))
         start = end
+
+
+@kernel
+def add_sliced(weight: Ints, sums: Ints, products: Ints, rows: Ints, dots: Floats) -> None:
+    """As `add_products` with weights of 1, from the exact dot products of slices of the columns.
+
+    Slice 0 is of a column of ones, and the others are of these rows. What this adds to a digit is
+    too little to count as load.
+    """
+    digits = np.empty((4, len(rows)), np.int64)
+    flat_sums, flat_products = sums.reshape(-1), products.reshape(-1)
+    weight[FRACTION_BITS // _BITS] += int(dots[0, 0])
+    for one in range(len(rows)):
+        row, low_bits = rows[one], FRACTION_BITS + (2 if one else 1) * _LOW_BITS
+        _spell(dots[one].view(np.int64), digits, low_bits)
+        for other in range(1, len(rows)):
+            place, low, middle, high = _spelled(digits, other)
+            number = place, low, middle, high, 0
+            if one == 0:
+                _add_number(flat_sums, rows[other] * SUM_DIGITS, number)
+            elif rows[other] <= row:
+                pair = (row * (row + 1) >> 1) + rows[other]
+                _add_number(flat_products, pair * PRODUCT_DIGITS, number)
+    _carry(weight, _I(0), _I(WEIGHT_DIGITS))
 
 
 @kernel

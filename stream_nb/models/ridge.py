@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.compiled import Floats, Ints
+from stream_nb.compiled import Floats, Ints, kernel
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.keyed import COUNT, MAX_NUMBER, NUMBER, TAG, Features, all_within
 from stream_nb.models.base import Targets
+from stream_nb.models.exact_slices import BLOCK_ROWS, slice_products
 from stream_nb.models.exact_sums import (
+    LEAST_NUMBER,
     PRODUCT_DIGITS,
     SUM_DIGITS,
     WEIGHT_DIGITS,
     add_products,
+    add_sliced,
     read_products,
 )
 from stream_nb.models.feature_index import KEY, FeatureIndex, stored
@@ -23,6 +26,7 @@ from stream_nb.models.ridge_posterior import Hyperpriors, Posterior, fit
 
 _GAP = NUMBER ^ COUNT
 """Turns a feature's key into that of a second feature, which is 1 where the first is missing."""
+_LEAST_BLOCK_ROWS = 256
 
 
 class Ridge:
@@ -49,16 +53,10 @@ class Ridge:
 
     def predict(self, batch: Features, tenants: Sequence[str] | None) -> Floats:
         posterior, places, means = self._solution()
-        keys, values, ends, _ = batch
+        table = np.empty((len(batch.ends), len(means) - 1))
         columns = places[self._index.find(batch)]
-        # The last column takes the unknown features.
-        table = np.zeros((len(ends), len(means)))
-        if len(keys) == len(values):
-            table[np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0)), columns] = values
-        else:
-            table[:, columns] = values.reshape(len(ends), len(keys))
-        np.copyto(table, means, where=np.isnan(table))
-        return posterior.predict(table[:, :-1])
+        _centre(table, columns, batch.values, batch.ends, means, posterior.centre)
+        return posterior.predict(table)
 
     def contributions(self, batch: Features, tenant: str, column: int) -> Floats:
         """Beside a row in which the feature has its mean."""
@@ -108,8 +106,27 @@ class Ridge:
         if index.size > len(self._sums):
             self._take(self._sums, self._products)
         self._solved = None
-        tables = self._weight, self._sums, self._products, self._loads
-        add_products(*tables, rows, batch.values, batch.ends, labels, weights_of(targets), sign)
+        tables, (_, values, ends, _) = (self._weight, self._sums, self._products), batch
+        weights = weights_of(targets)
+        if len(rows) != len(values) and not len(weights) and sign > 0:
+            done = self._add_blocks(rows, values.reshape(len(ends), len(rows)), labels)
+            values, labels = values[done * len(rows) :], labels[done:]
+            ends = ends[: len(labels)]
+        add_products(*tables, self._loads, rows, values, ends, labels, weights, sign)
+
+    def _add_blocks(self, rows: Ints, table: Floats, labels: Floats) -> int:
+        """Add a table's rows through BLAS for as long as that is quicker. Returns how many."""
+        if len(set(rows.tolist())) < len(rows):  # Such as the names 1 and "1".
+            return 0
+        done, owners = 0, np.append([0, 0], rows)
+        while len(block := table[done : done + BLOCK_ROWS]) >= _LEAST_BLOCK_ROWS:
+            columns = np.ones((len(owners), len(block)))
+            columns[1], columns[2:] = labels[done : done + len(block)], block.T
+            if (sliced := slice_products(columns, LEAST_NUMBER)) is None:
+                break
+            add_sliced(self._weight, self._sums, self._products, owners[sliced[0]], sliced[1])
+            done += len(block)
+        return done
 
     def _take(self, sums: Ints, products: Ints) -> None:
         size = self._index.size + self._index.size // 4
@@ -133,6 +150,23 @@ class Ridge:
             places[rows[kept]] = np.arange(len(kept))
             self._solved = posterior, places, np.append(typical, 0.0)
         return self._solved
+
+
+@kernel
+def _centre(
+    table: Floats, columns: Ints, values: Floats, ends: Ints, means: Floats, centre: Floats
+) -> None:
+    """Write each message as a row, less the centre. An unknown feature has the column -1."""
+    start = 0
+    for message, end in enumerate(ends):
+        shift = 0 if len(columns) == len(values) else start
+        for column in range(table.shape[1]):
+            table[message, column] = -centre[column]
+        for at in range(start, end):
+            place, value = columns[at - shift], values[at]
+            if place >= 0:
+                table[message, place] = (means[place] if np.isnan(value) else value) - centre[place]
+        start = end
 
 
 def _pairs(size: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.compiled import Floats
+from stream_nb.compiled import Floats, kernel
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -35,55 +35,95 @@ class Posterior(NamedTuple):
     """Times its transpose, the covariance of the coefficients."""
     noise_variance: float
 
-    def predict(self, table: Floats) -> Floats:
-        """The mean and standard deviation for each row."""
-        centred = table - self.centre[:-1]
+    def predict(self, centred: Floats) -> Floats:
+        """The mean and standard deviation for each row, from which the centre has been taken."""
+        answers = np.empty((len(centred), 2))
         with np.errstate(over="ignore", invalid="ignore"):
-            means = centred @ self.coefficients + self.centre[-1]
-            variances = np.square(centred @ self.spread).sum(axis=1) + self.noise_variance
-        answers: Floats = np.column_stack([means, np.sqrt(variances)])
-        return np.nan_to_num(answers, copy=False)
+            answers[:, 0] = centred @ self.coefficients + self.centre[-1]
+            spread = centred @ self.spread
+            answers[:, 1] = np.sqrt(np.vecdot(spread, spread) + self.noise_variance)
+        return answers if np.isfinite(answers).all() else np.nan_to_num(answers)
 
 
 def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -> Posterior:
     """The target is the last of the means and covariances."""
     if weight <= 0:
         return Posterior(means[:-1], means, covariances[:-1, :-1], 1.0)
-    rows = _equivalent_rows(covariances * weight)
-    centre = means
+    rows, centre = np.zeros_like(covariances), means
+    _equivalent_rows(covariances * weight, covariances.diagonal() * weight, rows)
     if not given.fit_intercept:
         rows, centre = np.vstack([rows, np.sqrt(weight) * means]), np.zeros_like(means)
     left, singular, right = np.linalg.svd(rows[:, :-1], full_matrices=False)
-    eigenvalues, projected = np.square(singular), rows[:, -1] @ left
+    projected = rows[:, -1] @ left
     unexplained = np.square(rows[:, -1] - left @ projected).sum()
-
-    alpha = 1 / (covariances[-1, -1] + _EPSILON) if given.alpha_init is None else given.alpha_init
-    lambda_ = 1.0 if given.lambda_init is None else given.lambda_init
-    previous = None
-    for _ in range(given.max_iter):
-        damped = eigenvalues + lambda_ / alpha
-        coefficients = (singular / damped * projected) @ right
-        errors = unexplained + np.square(lambda_ / alpha / damped * projected).sum()
-        determined = (eigenvalues / damped).sum()
-        lambda_ = (determined + 2 * given.lambda_1) / (
-            coefficients @ coefficients + 2 * given.lambda_2
-        )
-        # Weights that sum to less than the number of features would make the precision negative.
-        alpha = (max(weight - determined, 0.0) + 2 * given.alpha_1) / (errors + 2 * given.alpha_2)
-        if previous is not None and np.abs(previous - coefficients).sum() < given.tol:
-            break
-        previous = coefficients
-    damped = eigenvalues + lambda_ / alpha
+    start = given.alpha_init or 1 / (covariances[-1, -1] + _EPSILON), given.lambda_init or 1.0
+    alpha, lambda_ = _precisions(
+        weight, singular, projected, right, unexplained, start, given[:4], given.max_iter, given.tol
+    )
+    damped = np.square(singular) + lambda_ / alpha
     coefficients = (singular / damped * projected) @ right
     return Posterior(coefficients, centre, right.T / np.sqrt(damped) / np.sqrt(alpha), 1 / alpha)
 
 
-def _equivalent_rows(products: Floats) -> Floats:
-    """A square R with RᵀR = products. Scaling the columns first keeps small ones accurate."""
-    scales = np.sqrt(np.maximum(products.diagonal(), 0.0))
-    divisors = np.where(scales > 0, scales, 1.0)
-    eigenvalues, vectors = np.linalg.eigh(products / divisors / divisors[:, None])
-    # What is left of an exact dependence between columns is rounding, and must not be fitted.
-    eigenvalues[eigenvalues < len(scales) * _EPSILON * eigenvalues[-1]] = 0.0
-    rows: Floats = np.sqrt(eigenvalues)[:, None] * vectors.T * scales
-    return rows
+@kernel
+def _precisions(
+    weight: float,
+    singular: Floats,
+    projected: Floats,
+    right: Floats,
+    unexplained: float,
+    start: tuple[float, float],
+    priors: tuple[float, float, float, float],
+    max_iter: int,
+    tol: float,
+) -> tuple[float, float]:
+    """Alpha and lambda. It always starts anew, as where it stops depends on where it starts."""
+    (alpha, lambda_), (alpha_1, alpha_2, lambda_1, lambda_2) = start, priors
+    size = len(singular)
+    shares, moved = np.zeros(size), np.zeros(size)
+    for step in range(max_iter):
+        errors, determined, length, ratio = unexplained, 0.0, 0.0, lambda_ / alpha
+        for axis in range(size):
+            damped = singular[axis] ** 2 + ratio
+            share = singular[axis] / damped * projected[axis]
+            errors += (ratio / damped * projected[axis]) ** 2
+            determined += singular[axis] ** 2 / damped
+            length += share**2
+            change, shares[axis] = share - shares[axis], share
+            for feature in range(size):
+                moved[feature] += change * right[axis, feature]
+        lambda_ = (determined + 2 * lambda_1) / (length + 2 * lambda_2)
+        # Weights that sum to less than the number of features would make the precision negative.
+        alpha = (max(weight - determined, 0.0) + 2 * alpha_1) / (errors + 2 * alpha_2)
+        distance = 0.0
+        for feature in range(size):
+            distance, moved[feature] = distance + abs(moved[feature]), 0.0
+        if step and distance < tol:
+            break
+    return alpha, lambda_
+
+
+@kernel
+def _equivalent_rows(products: Floats, left: Floats, rows: Floats) -> None:
+    """Write a square R with RᵀR = products, by Cholesky's method. `left` starts as the diagonal.
+
+    The pivot is the column with the largest share left, so small columns stay accurate.
+    """
+    size = len(rows)
+    for step in range(size):
+        # What is left of an exact dependence between columns is rounding, and must not be fitted.
+        pivot, most = -1, 16 * size * _EPSILON
+        for column in range(size):
+            if left[column] > 0 and left[column] / products[column, column] > most:
+                pivot, most = column, left[column] / products[column, column]
+        if pivot < 0:
+            return
+        row, length = rows[step], np.sqrt(left[pivot])
+        for earlier in range(step):
+            factor = rows[earlier, pivot]
+            for column in range(size):
+                row[column] += factor * rows[earlier, column]
+        for column in range(size):
+            row[column] = (products[pivot, column] - row[column]) / length
+            left[column] -= row[column] ** 2
+        left[pivot] = 0.0

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb import BadRecord, Classifier
-from stream_nb.models import exact_sums, likelihood
+from stream_nb.models import exact_sums, likelihood, ridge
 
 KINDS = ["multinomial", "bernoulli", "complement", "categorical", "gaussian", "mixed", "ridge"]
 NUMBERS = st.floats(1e-100, 1e100) | st.floats(-1e100, -1e-100) | st.floats(1e9, 1e9 + 1e-3)
@@ -47,6 +47,20 @@ def test_moments_are_exact(pairs):
     exact_sums.add_moments(cells, row, values, ends, 0 * ends, weights, -1)
     exact_sums.read_moments(cells, row, moments, False)
     assert not cells.any()
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [(-1, 1), (-6, 6), (-112, -104), (95, 99), (-100, 99)], ids=str
+)
+def test_a_dense_table_gives_ridge_the_sums_of_its_rows(low, high, monkeypatch):
+    random = np.random.default_rng(0)
+    table = random.uniform(-9, 9, (4500, 6)) * 10.0 ** random.integers(low, high, (4500, 6))
+    table[:, 1], table[:, 2], table[::3, 3] = 0, np.nextafter(-(2.0**20), 0), 0
+    whole, by_row = Classifier("ridge"), Classifier("ridge")
+    whole.learn_many(table[:, 1:], table[:, 0])
+    monkeypatch.setattr(ridge, "_LEAST_BLOCK_ROWS", math.inf)
+    by_row.learn_many(table[:, 1:], table[:, 0])
+    assert whole.digest() == by_row.digest()
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 1e9), (2**-10, -1e12), (1e-90, 0), (1e90, 0)])
