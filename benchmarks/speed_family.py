@@ -1,6 +1,6 @@
 """The Naive Bayes family and ridge regression, beside scikit-learn and River.
 
-Every job starts from an empty model, and both learns and classifies.
+Every job starts from an empty model, and both learns and classifies unless it says "learning".
 """
 
 from collections.abc import Iterator
@@ -59,13 +59,14 @@ def _batch(kind: str, split: Split) -> Row:
     return _compare(f"`{kind}`, batch", split.name, count, ours, "scikit-learn", theirs, target)
 
 
-def _test_then_train(classifier: Classifier, stream: list) -> None:
+def _feed(classifier: Classifier, stream: list, classifies: bool = True) -> None:
     for message, label in stream:
-        classifier.classify(message)
+        if classifies:
+            classifier.classify(message)
         classifier.learn(message, label)
 
 
-def _one_at_a_time(kind: str, split: Split, count: int) -> Row:
+def _one_at_a_time(kind: str, split: Split, count: int, classifies: bool = True) -> Row:
     is_text = isinstance(split.train, list)
     messages = split.train[:count] if is_text else as_dicts(split.train[:count])
     labels = map(float, split.train_labels) if kind == "ridge" else split.train_labels
@@ -76,13 +77,15 @@ def _one_at_a_time(kind: str, split: Split, count: int) -> Row:
         model = RIVER[kind]()
         predict = model.predict_one if kind == "ridge" else model.predict_proba_one
         for message, label in stream:
-            predict(words(message) if is_text else message)
+            if classifies:
+                predict(words(message) if is_text else message)
             model.learn_one(words(message) if is_text else message, label)
 
     def ours():
-        _test_then_train(Classifier(kind), stream)
+        _feed(Classifier(kind), stream, classifies)
 
-    return _compare(f"`{kind}`, one at a time", split.name, len(stream), ours, "River", theirs, 3)
+    path = f"`{kind}`, {'' if classifies else 'learning '}one at a time"
+    return _compare(path, split.name, len(stream), ours, "River", theirs, 3)
 
 
 def _growth(kind: str, size: int) -> Figure:
@@ -93,7 +96,7 @@ def _growth(kind: str, size: int) -> Figure:
         classifier = Classifier(kind)
         for label in (0, 1):
             classifier.learn({f"f{at}": 1 + label for at in range(features)}, label)
-        job = partial(_test_then_train, classifier, stream)
+        job = partial(_feed, classifier, stream)
         job()
         seconds.append(median(time_once(job) for _ in range(3)).cpu)
     what = f"`{kind}`: time per message with {size:,} features, against 1,000"
@@ -130,6 +133,8 @@ def run(data: Path) -> Iterator[Row | Figure]:
     yield _one_at_a_time("bernoulli", sms, 300)
     yield _one_at_a_time("gaussian", spambase, 3000)
     yield _one_at_a_time("ridge", spambase, 300)
+    yield _one_at_a_time("multinomial", sms, 4000, classifies=False)
+    yield _one_at_a_time("gaussian", spambase, 3000, classifies=False)
 
     for kind in (*COUNT_KINDS, "categorical"):
         yield _growth(kind, 300_000)

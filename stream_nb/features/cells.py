@@ -14,6 +14,7 @@ MAX_ROW_FEATURES = 1_000_000
 
 _NO_NUMBER = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_ROW = (dict, Mapping)  # Checking for a dict first is quicker.
 
 
 def refusal(name: object, problem: str) -> BadRecord:
@@ -76,7 +77,7 @@ def as_rows(messages: Any) -> Sequence[Mapping[Any, Any]]:
         names, cells = as_table(messages)
         return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
     for message in messages:
-        if not isinstance(message, dict | Mapping):
+        if not isinstance(message, _ROW):
             raise BadRecord(
                 Reason.WRONG_KIND,
                 f"this model takes named features, not {type(message).__name__}",
@@ -90,7 +91,7 @@ def as_rows(messages: Any) -> Sequence[Mapping[Any, Any]]:
 
 def is_table(messages: Any) -> bool:
     """Whether a batch is a 2-D array, a sparse matrix or a data frame."""
-    return len(getattr(messages, "shape", ())) == 2
+    return type(messages) is not list and len(getattr(messages, "shape", ())) == 2
 
 
 def as_table(table: Any) -> tuple[list[Any], np.ndarray[Any, Any]]:

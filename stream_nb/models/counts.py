@@ -29,7 +29,9 @@ class Counts(Likelihood):
 
     def score(self, batch: Features, class_weights: Floats, scores: Floats) -> None:
         rows = self.index.find(batch, self.least)
-        self._weigh(rows, class_weights)
+        # A large batch needs most rows, and reading them in order is several times quicker.
+        is_large = len(rows) > 4 * len(self.stamps)
+        self._weigh(np.arange(self.index.size) if is_large else rows, class_weights)
         _sum_weights(self.log_weights, rows, batch.values, batch.ends, scores)
 
     def amounts(self, rows: Ints) -> Floats:

@@ -58,7 +58,9 @@ class FeatureIndex:
         An unknown feature gets its group's row if the group is known to have features that have
         not been seen: it has fewer than `least`, or it is a boolean with one value so far.
         """
-        return _find(self._slots, self.entries, self._tally, batch.keys, batch.groups, least)
+        rows = np.empty(len(batch.keys), np.int64)
+        _find(self._slots, self.entries, self._tally, batch.keys, batch.groups, least, rows)
+        return rows
 
     def admit(self, batch: Features, sign: int, max_named: int, max_features: int) -> Ints:
         """Count the batch's features as seen (1) or take that back (-1), and return their rows.
@@ -68,14 +70,15 @@ class FeatureIndex:
         keys, values, ends, groups = batch
         step = sign if len(keys) == len(values) else sign * len(ends)
         rows, done = np.empty(len(keys), np.int64), 0
-        while (
-            done := _mention(self._slots, self.entries, self._tally, keys, groups, step, rows, done)
-        ) < len(keys):
+        while True:
+            done, named, words = _mention(
+                self._slots, self.entries, self._tally, keys, groups, step, rows, done
+            )
+            if done == len(keys):
+                break
             # A large batch will bring more, and guessing how many saves moving the table often.
             self._allocate(self.entries[: self.size], (len(keys) - done) // 16)
-        tally = self._tally.tolist()
-        named = tally[COUNT] + tally[NUMBER]
-        if sign < 0 or (named <= max_named and named + tally[WORD] <= max_features):
+        if sign < 0 or (named <= max_named and named + words <= max_features):
             return rows
         self.admit(batch, -1, max_named, max_features)
         if named > max_named:
@@ -155,8 +158,9 @@ def _fill(slots: Ints, entries: Ints, tally: Ints) -> None:
 
 
 @kernel
-def _find(slots: Ints, entries: Ints, tally: Ints, keys: Ints, groups: Ints, least: int) -> Ints:
-    rows = np.empty(len(keys), np.int64)
+def _find(
+    slots: Ints, entries: Ints, tally: Ints, keys: Ints, groups: Ints, least: int, rows: Ints
+) -> None:
     multiplier = tally[_MULTIPLIER]
     for at in range(len(keys)):
         rows[at] = slots[_slot(slots, multiplier, keys[at]), 1]
@@ -168,7 +172,6 @@ def _find(slots: Ints, entries: Ints, tally: Ints, keys: Ints, groups: Ints, lea
                 parent = slots[_slot(slots, multiplier, group), 1]
                 if 0 < entries[parent, MENTIONS] < expected:
                     rows[at] = parent
-    return rows
 
 
 @kernel
@@ -181,14 +184,14 @@ def _mention(
     step: int,
     rows: Ints,
     done: int,
-) -> int:
-    """Goes on from `done`, and returns how far it got before the table was full."""
+) -> tuple[int, int, int]:
+    """Goes on from `done` until the table is full. Returns how far, and the names and words."""
     multiplier = tally[_MULTIPLIER]
     for at in range(done, len(keys)):
         row = slots[_slot(slots, multiplier, keys[at]), 1]
         if row == UNKNOWN:
             if tally[_SIZE] + 2 > len(entries):
-                return at
+                return at, 0, 0
             parent = UNKNOWN
             for key in (groups[at] if len(groups) else ONLY_GROUP, keys[at]):
                 slot = _slot(slots, multiplier, key)
@@ -205,4 +208,4 @@ def _mention(
             change = 1 if before == 0 else -1
             tally[keys[at] & TAG] += change
             entries[entries[row, PARENT], MENTIONS] += change
-    return len(keys)
+    return len(keys), tally[COUNT] + tally[NUMBER], tally[WORD]

@@ -117,7 +117,7 @@ class NaiveBayes:
         return digest.hexdigest()[:32]
 
     def _add(self, batch: Features, targets: Targets, sign: int) -> None:
-        columns = np.array(self.classes.columns(targets.labels), np.int64)
+        columns = np.fromiter(self.classes.columns(targets.labels), np.int64, len(targets.labels))
         weights, classes = weights_of(targets), len(self.classes.names)
         if classes > self._priors.most_classes:
             raise BadRecord(Reason.TOO_MANY_CLASSES, "there are more classes than given priors")

@@ -21,10 +21,7 @@ class Priors:
         self._given = given
         self._names: Sequence[str] | None = None
         self._fixed = _FROM_DATA
-
-    @property
-    def most_classes(self) -> float:
-        return math.inf if self._given is None else len(self._given)
+        self.most_classes = math.inf if given is None else len(given)
 
     def scores(self, names: Sequence[str], class_weights: Floats, messages: int) -> Floats:
         """A row of log-priors for each message. A class with nothing learned is ruled out."""
