@@ -2,6 +2,7 @@
 
 import json
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
@@ -72,7 +73,9 @@ def test_the_command_line(kind, tmp_path):
 
 def test_http(kind, tmp_path):
     lesson = Lesson(kind)
-    site = Site(tmp_path, flags=lesson.flags | {"http.listen": "127.0.0.1:0"})
+    # Labels in different partitions have no order, and the mail model's counts depend on it.
+    flags = {"http.listen": "127.0.0.1:0", "topics.partitions": 1}
+    site = Site(tmp_path, flags=lesson.flags | flags)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with site.worker() as worker, listening(worker) as addresses:
 
@@ -90,10 +93,24 @@ def test_http(kind, tmp_path):
         lesson.check([call("classify", question) for question in lesson.questions])
 
 
-@pytest.mark.kafka
-def test_the_worker_on_kafka_with_a_snapshot_and_a_restore(kind, tmp_path, brokers):
-    lesson = Lesson(kind)
-    site = Site(tmp_path, brokers, lesson.flags | {"snapshots.every_updates": 40})
+@pytest.fixture(scope="module")
+def kafka_runs(request, tmp_path_factory, brokers):
+    """The selected kinds run side by side, since each mostly waits for the broker."""
+    tests = [item for item in request.session.items if request.fixturename in item.fixturenames]
+    kinds = [test.callspec.params["kind"] for test in tests]
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        yield {
+            kind: pool.submit(run_on_kafka, Lesson(kind), tmp_path_factory.mktemp(kind), brokers)
+            for kind in kinds
+        }
+
+
+def test_the_worker_on_kafka_with_a_snapshot_and_a_restore(kind, kafka_runs):
+    kafka_runs[kind].result()
+
+
+def run_on_kafka(lesson, folder, brokers):
+    site = Site(folder, brokers, lesson.flags | {"snapshots.every_updates": 40})
 
     def send(topic, records):
         site.write([Outgoing(topic, json.dumps(r).encode(), partition=0) for r in records])
