@@ -13,7 +13,7 @@ from stream_nb import checkpoint, kinds
 from stream_nb.checkpoint import Checkpoint, Head
 from stream_nb.envelope import check_name, check_weight
 from stream_nb.errors import BadRecord, CheckpointError, ConfigError, Reason
-from stream_nb.features.cells import as_rows
+from stream_nb.features.cells import as_rows, is_table
 from stream_nb.learner import Learner
 from stream_nb.models.base import Targets
 from stream_nb.predictions import Evidence, Judge, Prediction, Predictions
@@ -307,8 +307,8 @@ class Classifier:
 
 def _as_batch(messages: Any) -> tuple[Sequence[Message], int]:
     """Arrays, sparse matrices and data frames stay whole, for the featurizers that take them."""
-    if len(shape := getattr(messages, "shape", ())) == 2:
-        return messages, shape[0]
+    if is_table(messages):
+        return messages, messages.shape[0]
     if isinstance(messages, bytes | str | Mapping):
         raise BadRecord(Reason.WRONG_KIND, "expected a list of messages, not one message")
     batch = messages if isinstance(messages, list) else list(messages)
