@@ -14,6 +14,7 @@ from stream_nb.records import UNSURE, Label
 COLD = "cold"
 BELOW_CUTOFF = "below_cutoff"
 _CERTAIN = 700.0  # Stands for infinite log-odds: exp() of it is still a float.
+_LEAST_PRECISE = 1e-280  # Smaller probabilities may have lost digits to underflow.
 _WINNER = -1
 _EVIDENCE_COUNT = 20
 _EVIDENCE_LENGTH = 120
@@ -189,12 +190,14 @@ def _normalise(scores: Floats, positive: int) -> Floats:
 
         # From the scores, since the probabilities round to 0 and 1 long before the odds level off.
         scored = best if positive == _WINNER else positive
-        rival = -math.inf
+        rival, others = -math.inf, 0.0
         for column in range(width):
             if column != scored:
-                rival = max(rival, scores[row, column])
+                rival, others = max(rival, scores[row, column]), others + table[row, column]
         odds = scores[row, scored] - rival
-        if math.isfinite(odds) and width > 2:
+        if math.isfinite(odds) and width > 2 and others > _LEAST_PRECISE:
+            odds = scores[row, scored] - scores[row, best] - math.log(others * total)
+        elif math.isfinite(odds) and width > 2:
             rest = 0.0
             for column in range(width):
                 if column != scored:

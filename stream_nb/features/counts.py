@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class CountFeaturizer(KeyedFeaturizer):
         """Also whether there is a raw mail among the messages."""
         if is_table(messages) or len(messages) == 0:
             return self._named.extract(messages), False
-        if len(messages) > 1 and len(set(map(type, messages))) > 1:
+        if len(messages) > 1 and countOf(map(type, messages), type(messages[0])) < len(messages):
             runs = (self._read_alike(list(run)) for _, run in groupby(messages, type))
             batches, has_mail = zip(*runs, strict=True)
             return concatenate(batches), any(has_mail)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from stream_nb.compiled import Floats, Ints, inlined, kernel
-from stream_nb.features.keyed import MAX_COUNT, Features, all_within
+from stream_nb.features.keyed import Features, all_within
 from stream_nb.models.feature_index import PARENT
 from stream_nb.models.likelihood import FRACTION, FRACTION_BITS, Likelihood
 
@@ -53,7 +53,8 @@ class Counts(Likelihood):
         _, values, ends, _ = batch
         planes, classes = self.class_planes, self.class_count
         is_table = len(rows) != len(values) and len(ends) > 4 * classes
-        if is_table and not batch.groups.size and all_within(values, 0.0, MAX_COUNT):
+        # Only a class with a second plane is given missing values.
+        if is_table and not batch.groups.size and (planes == 1 or all_within(values, 0.0, 1.0)):
             table = values.reshape(len(ends), len(rows))
             group = self.index.entries[rows[0], PARENT]
             _add_table(self.cells, planes, classes, group, rows, table, columns, weights, sign)
