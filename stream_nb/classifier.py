@@ -125,10 +125,9 @@ class Classifier:
         batch, size = _as_batch(messages)
         labels = _column("labels", labels, size)
         meaning = {label: self.learner.resolve(label) for label in set(labels)}
-        if any(meant is not label for label, meant in meaning.items()):
-            labels = list(map(meaning.__getitem__, labels))
         targets = Targets(
-            labels,
+            # Equal labels become one object, which makes each later look-up quicker.
+            list(map(meaning.__getitem__, labels)),
             None if weights is None else list(map(check_weight, _column("weights", weights, size))),
             _tenants(tenants, size),
         )
