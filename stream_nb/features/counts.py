@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -53,11 +52,15 @@ class CountFeaturizer(KeyedFeaturizer):
         """Also whether there is a raw mail among the messages."""
         if is_table(messages) or len(messages) == 0:
             return self._named.extract(messages), False
-        if len(messages) > 1 and countOf(map(type, messages), type(messages[0])) < len(messages):
-            runs = (self._read_alike(list(run)) for _, run in groupby(messages, type))
-            batches, has_mail = zip(*runs, strict=True)
-            return concatenate(batches), any(has_mail)
-        return self._read_alike(messages)
+        # Encoding finds a message that is no text, which saves a pass over a batch of texts.
+        if len(messages) == 1 or isinstance(messages[0], str):
+            try:
+                return self._read_alike(messages)
+            except TypeError:
+                pass
+        runs = (self._read_alike(list(run)) for _, run in groupby(messages, type))
+        batches, has_mail = zip(*runs, strict=True)
+        return concatenate(batches), any(has_mail)
 
     def _read_alike(self, messages: Sequence[Any]) -> tuple[Features, bool]:
         if isinstance(messages[0], str):

@@ -45,11 +45,11 @@ def count_words(texts: Sequence[bytes], spans: Ints = _NO_SPANS) -> Features:
 
 
 def count_texts(texts: Sequence[str]) -> Features:
-    """The same as `count_words` of each text's `text_bytes`."""
+    """The same as `count_words` of each text's `text_bytes`. Others raise `TypeError`."""
     try:
         encoded = list(map(str.encode, texts))
     except UnicodeEncodeError:  # Naming the error handler would slow every batch.
-        encoded = [text.encode(errors="replace") for text in texts]
+        encoded = [str.encode(text, errors="replace") for text in texts]
     return _count_joined(*fold_joined(*_joined(encoded)), _NO_SPANS)
 
 

@@ -59,3 +59,11 @@ def test_a_mail_is_decoded_and_known_by_its_content():
     assert {"offer", "cheap", "pills"} <= set(words(mail))
     classifier = Classifier("complement")
     assert classifier.learn_many([mail, "text", mail], ["spam"] * 3)[2] == "duplicate"
+
+
+@pytest.mark.parametrize("first", ["plain", "cafe\u0301 ＦＲＥＥ", "lone \ud800 surrogate"])
+def test_a_batch_that_starts_with_a_text_may_hold_any_message(first):
+    extract = CountFeaturizer().extract
+    for messages in ([first, "", "ㅠㅠ 좋다"], [first, {"x": 2}, b"Subject: hi\n\nthere", "end"]):
+        alone = [key for message in messages for key in extract([message]).keys.tolist()]
+        assert extract(messages).keys.tolist() == alone
