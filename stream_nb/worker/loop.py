@@ -30,6 +30,7 @@ MAX_KEY_BYTES = 64 * 2**10
 _POLL_SECONDS = 0.25
 _HELD_BACK_POLL_SECONDS = 0.02
 _SIP = 128
+_SLOW_SECONDS = 1.0
 _LIVE_SECONDS = 5.0
 FRESH_MS = 3000
 
@@ -64,6 +65,7 @@ class InputLoop:
         self._roles = {self._topics.labelled: "labelled", self._topics.unlabelled: "unlabelled"}
         self._is_holding_labels = False
         self._live_until = 0.0
+        self._most_records = settings.worker.batch_size
         self._probation: Counter[tuple[str, int]] = Counter()
         # These two are replaced whole, since other threads read them.
         self.assignment: Mapping[tuple[str, int], int] = {}
@@ -80,6 +82,7 @@ class InputLoop:
         # 2. Compute, with no transaction open. The member expects this batch back, so wait out
         #    an outage here.
         batch = self._tasks.patiently(TASK, lambda: self._compute(records))
+        self._pace(len(records), time.monotonic() - started)
         # 3. Commit the outputs with the offsets. The transport numbers its own steps.
         self._member.commit(batch.outputs)
         # 4. Count what is now visible.
@@ -104,10 +107,17 @@ class InputLoop:
 
     def _batch_size(self) -> int:
         """Live mail waits for the labels in its batch, so a backfill beside it goes in sips."""
-        full = self._settings.worker.batch_size
+        full = self._most_records
         is_live = time.monotonic() < self._live_until and self.lag["unlabelled"] < full
         is_backfill = self.lag["labelled"] > _SIP and not self._is_holding_labels
         return min(full, _SIP) if is_live and is_backfill else full
+
+    def _pace(self, records: int, seconds: float) -> None:
+        """Slow records, such as refs to fetch, must not hold a batch past the group's patience."""
+        if seconds > _SLOW_SECONDS:
+            self._most_records = max(1, int(records * _SLOW_SECONDS / seconds))
+        else:
+            self._most_records = min(2 * self._most_records, self._settings.worker.batch_size)
 
     def _note_assignment(self) -> None:
         assignment = dict(self._member.assignment())

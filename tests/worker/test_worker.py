@@ -8,7 +8,7 @@ import msgpack
 import pytest
 
 from stream_nb import Classifier
-from stream_nb.envelope import Envelope
+from stream_nb.envelope import Envelope, decode_envelope
 from stream_nb.errors import ConfigError, TransportError
 from stream_nb.records import Outgoing, Position
 from stream_nb.transport.base import TopicSpec
@@ -235,7 +235,7 @@ def test_an_unsafe_internal_topic_is_refused(tmp_path, brokers, partitions, conf
         pass
 
 
-def test_a_stuck_loop_is_reported_and_an_idle_one_is_not(tmp_path, monkeypatch):
+def test_a_stuck_loop_is_reported_and_an_idle_one_is_not(tmp_path):
     site = Site(tmp_path, flags=SMALL | {"worker.stuck_seconds": 1.5})
     with site.worker() as worker:
         time.sleep(2)
@@ -244,6 +244,20 @@ def test_a_stuck_loop_is_reported_and_an_idle_one_is_not(tmp_path, monkeypatch):
             send(site, [Envelope(b"waits for the lock")])
             wait_for(lambda: loop.TASK in worker.stuck_tasks(), "the watchdog", 10)
         wait_for(lambda: not worker.stuck_tasks(), "the loop to go on")
+
+
+def test_batches_shrink_while_their_records_are_slow(tmp_path, monkeypatch):
+    def decode_slowly(*arguments):
+        time.sleep(0.01)
+        return decode_envelope(*arguments)
+
+    monkeypatch.setattr(loop, "decode_envelope", decode_slowly)
+    monkeypatch.setattr(loop, "_SLOW_SECONDS", 0.05)
+    site = Site(tmp_path, flags=SMALL | {"worker.batch_size": 30})
+    with site.worker() as worker:
+        send(site, [Envelope("text")] * 90)
+        site.wait_for_json(site.topics.predictions, 90)
+    assert metric(worker, "batch_seconds_count") >= 7
 
 
 def test_a_record_that_kills_the_parser_costs_one_crash(tmp_path):
