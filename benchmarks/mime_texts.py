@@ -16,9 +16,6 @@ from pathlib import Path
 from stream_nb.features.folding import fold
 from stream_nb.features.reading import read_mail
 
-# These declare Latin-1 and end in a UTF-8 character, which is read as one on purpose.
-MOJIBAKE = {"attachment_pdf_non_ascii.eml": ["ã"], "attachment_pdf_non_ascii_lf.eml": ["ã"]}
-
 
 class _Text(HTMLParser):
     def __init__(self, source: str) -> None:
@@ -77,7 +74,7 @@ def main() -> None:
     for path, words in misses.items():
         print(f"{path.relative_to(folder)} lacks {len(words)} words: {' '.join(words[:8])}")
     print(f"{len(paths) - len(misses)} of {len(paths)} mails give their expected text")
-    raise SystemExit(any(words != MOJIBAKE.get(path.name) for path, words in misses.items()))
+    raise SystemExit(bool(misses))
 
 
 if __name__ == "__main__":

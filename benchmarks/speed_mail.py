@@ -96,9 +96,9 @@ def _command(*arguments: object) -> None:
 
 
 def _command_rows(corpus: Labelled, folder: Path) -> Iterator[Row | Figure]:
-    """One run each, start-up included, on ten copies of the corpus."""
-    mails = inputs.multiplied(corpus, 10)
-    name, count = "spamassassin × 10", len(mails)
+    """One run each, start-up included, on five copies of the corpus."""
+    mails = inputs.multiplied(corpus, 5)
+    name, count = "spamassassin × 5", len(mails)
     state, theirs = folder / "state", Bogofilter(folder / "peer")
     boxes = {label: folder / f"{label}.mbox" for label in ("ham", "spam")}
     for label, box in boxes.items():

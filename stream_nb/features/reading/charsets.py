@@ -18,8 +18,9 @@ _MAIL_CODECS = {
     "iso-2022-jp": "iso2022_jp_ext",
     "gbk": "gb18030",
 }
+_KEEP_ASCII = ("cp125", "iso8859")
 _NOT_ASCII = re.compile(rb"[\x1b\x80-\xff]")
-_SAMPLE_BYTES = 512
+_SAMPLE_BYTES = 256
 
 
 @lru_cache(maxsize=256)
@@ -41,7 +42,7 @@ def to_utf8(data: bytes, label: bytes) -> tuple[bytes, int]:
         if data.isascii() and b"\x1b" not in data:
             return data, 0
         codec, signals = _guess(data), _WRONG_CHARSET
-    if codec == "utf-8":
+    if codec == "utf-8" or (codec.startswith(_KEEP_ASCII) and data.isascii()):
         return data, signals
     return codecs.decode(data, codec, "replace").encode(errors="replace"), signals
 

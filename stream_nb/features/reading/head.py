@@ -1,8 +1,8 @@
 """The header block of a mail or a part, read as leniently as a mail client reads it."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _TOKEN = re.compile(rb"""[\s"']*(?:\([^()]*\)\s*)?([\w-]*)""")
 _PARAMETER = re.compile(
     rb"""[;\s](boundary|charset|delsp|start)\s*=\s*(?:"([^"]*)|([^;\r\n]*))""", re.IGNORECASE
 )
+_LABEL = re.compile(rb"[\w.:-]+")
 _ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:).*\n)*")
 
 
@@ -63,16 +64,30 @@ def body_as_written(mail: Head) -> memoryview:
     return out.data[: copy_as_written(mail.data, mail.start, out)]
 
 
-@lru_cache(maxsize=256)
-def content_type(field: bytes) -> tuple[bytes, Mapping[bytes, bytes]]:
-    """The type, which is empty if it is malformed, and the parameters that decide what is shown."""
-    declared = _MEDIA_TYPE.match(field)
-    found = reversed(_PARAMETER.findall(field))
+class Content(NamedTuple):
+    """What the type and encoding headers say, as far as it decides what is shown."""
+
+    type: bytes
+    """Empty if it is missing or malformed."""
+    encoding: bytes
+    charset: bytes
+    joins_lines: bool
+    boundary: bytes
+    start: str
+    """The content id of the root of related parts."""
+
+
+@lru_cache(maxsize=512)
+def declared_content(type_field: bytes, encoding_field: bytes) -> Content:
+    kind, encoding = _MEDIA_TYPE.match(type_field), _TOKEN.match(encoding_field)
+    found = reversed(_PARAMETER.findall(type_field))
     parameters = {name.lower(): quoted or bare.strip() for name, quoted, bare in found}
-    return (declared[1] + b"/" + declared[2]).lower() if declared else b"", parameters
-
-
-@lru_cache(maxsize=64)
-def first_word(field: bytes) -> bytes:
-    found = _TOKEN.match(field)
-    return found[1].lower() if found else b""
+    charset = _LABEL.search(parameters.get(b"charset", b""))
+    return Content(
+        (kind[1] + b"/" + kind[2]).lower() if kind else b"",
+        encoding[1].lower() if encoding else b"",
+        charset[0] if charset else b"",
+        parameters.get(b"delsp", b"").lower() == b"yes",
+        parameters.get(b"boundary", b"").translate(None, b"\r\n").rstrip(),
+        parameters.get(b"start", b"").strip(b"<> ").decode("latin-1"),
+    )

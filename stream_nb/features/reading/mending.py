@@ -17,7 +17,7 @@ from stream_nb.features.reading.head import (
     MAIL_TYPES,
     TYPE,
     Head,
-    content_type,
+    declared_content,
 )
 from stream_nb.features.scanning import CR
 from stream_nb.records import MAX_MESSAGE_BYTES
@@ -114,10 +114,11 @@ class _Mender:
             b" ".join(part.field(number).split())
             for number in (TYPE, ENCODING, DISPOSITION, CONTENT_ID)
         )
-        kind, parameters = content_type(part.field(TYPE))
+        content = declared_content(part.field(TYPE), b"")
+        kind = content.type
         for_parser = b"application/octet-stream; " + declared
         if kind.startswith(b"multipart/"):
-            boundary = self._boundary(part, parameters.get(b"boundary", b""))
+            boundary = self._boundary(part, content.boundary)
             if boundary is None:
                 kind = b"text/plain"
             else:
@@ -128,7 +129,7 @@ class _Mender:
 
     def _boundary(self, multipart: Head, declared: bytes) -> bytes | None:
         """The declared boundary if it is used, or else that of a line that looks like one."""
-        declared, likely = declared.replace(b"\r", b"").replace(b"\n", b"").rstrip(), None
+        likely = None
         give_up = len(self._data)
         for line in self._dashed_lines(multipart.start):
             name = line[1].rstrip()

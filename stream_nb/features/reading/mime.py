@@ -1,7 +1,7 @@
 """The tree of a mail's parts, from fast-mail-parser."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
@@ -9,9 +9,9 @@ from stream_nb.features.reading.head import (
     ENCODING,
     MAIL_TYPES,
     TYPE,
+    Content,
     Head,
-    content_type,
-    first_word,
+    declared_content,
     open_mail,
 )
 from stream_nb.features.reading.mending import DECLARED_ENCODING, DECLARED_TYPE, Limits, mend
@@ -25,44 +25,46 @@ _MAX_UNMENDED_BYTES = 2**17
 _PARSER_DECODES = (b"base64", b"quoted-printable")
 
 
-class Part:
+class Part(Protocol):
     """A multipart, or an attached mail, has children. `size` is that of the encoded body."""
 
+    declared: Content
+    type: bytes
+    size: int
     children: Sequence["Part"] = ()
-    broken = is_attachment = False
-    filename = content_id = ""
-
-    def __init__(self, declared_type: bytes, encoding: bytes, size: int) -> None:
-        kind, self.parameters = content_type(declared_type)
-        self.type, self.encoding, self.size = kind or b"text/plain", first_word(encoding), size
+    broken: bool = False
+    is_attachment: bool = False
+    filename: str = ""
+    content_id: str = ""
 
     def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
         """The decoded body, or at least that of its first `limit` bytes."""
-        raise NotImplementedError
 
 
 class _WholeBody(Part):
     """A mail that is one text has no structure to parse."""
 
     def __init__(self, head: Head) -> None:
-        Part.__init__(self, head.field(TYPE), head.field(ENCODING), len(head.data) - head.start)
-        self._head = head
+        self.declared = declared_content(head.field(TYPE), head.field(ENCODING))
+        self.type = self.declared.type or b"text/plain"
+        self.size, self._head = len(head.data) - head.start, head
 
     def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
         start = self._head.start
-        return decode_transfer(self.encoding, self._head.data[start : start + limit])
+        return decode_transfer(self.declared.encoding, self._head.data[start : start + limit])
 
 
 class _Parsed(Part):
     def __init__(self, node: PyLazyMimePart, kind: str, encoding: str, is_decoded: bool) -> None:
-        Part.__init__(self, kind[:2048].encode(), encoding[:80].encode(), node.encoded_size or 0)
+        self.declared = declared_content(kind[:2048].encode(), encoding[:80].encode())
+        self.type, self.size = self.declared.type or b"text/plain", node.encoded_size or 0
         self._node, self._is_decoded = node, is_decoded
         self.filename, self.content_id = node.filename, node.content_id or ""
         self.is_attachment = node.disposition == "attachment"
 
     def content(self, limit: int = MAX_MESSAGE_BYTES) -> bytes:
         body = self._node.content or b""
-        return body if self._is_decoded else decode_transfer(self.encoding, body[:limit])
+        return body if self._is_decoded else decode_transfer(self.declared.encoding, body[:limit])
 
 
 def with_parts(mail: Head, use: Callable[[Part], _Result]) -> _Result:
@@ -96,11 +98,13 @@ def _sound(node: PyLazyMimePart, source: bytes, depth: int, limits: Limits) -> P
     encoding = fields.get("content-transfer-encoding", "")
     is_decoded = encoding.lower().encode() in _PARSER_DECODES
     part = _Parsed(node, fields.get("content-type", node.content_type), encoding, is_decoded)
-    if part.encoding == b"quoted-printable" and (not source.isascii() or b"\x1b" in source):
+    if part.declared.encoding == b"quoted-printable" and (
+        not source.isascii() or b"\x1b" in source
+    ):
         raise MimeStructureError("the parser would drop the bytes that should have been quoted")
     children = node.children
     if part.type.startswith(b"multipart/"):
-        if not _is_delimited(source, part.parameters.get(b"boundary", b""), len(children)):
+        if not _is_delimited(source, part.declared.boundary, len(children)):
             raise MimeStructureError("a boundary is missing, or starts another line")
     elif (part.type in MAIL_TYPES) != bool(children):
         raise MimeStructureError("an attached mail is not declared as usual")

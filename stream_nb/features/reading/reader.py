@@ -19,7 +19,6 @@ _HTML, _HTML_ONLY = int(Signal.HTML), int(Signal.HTML_ONLY)
 _NO_TEXT, _BASE64_TEXT = int(Signal.NO_TEXT), int(Signal.BASE64_TEXT)
 
 _META_CHARSET = re.compile(rb"<meta[^<>]{0,200}charset\s*=[\s\"']*([\w-]+)", re.IGNORECASE)
-_LABEL = re.compile(rb"[\w.:-]+")
 _EXTENSION = re.compile(rb"\.\w{1,10}$")
 
 
@@ -77,16 +76,9 @@ class _Body:
         if len(parts) > 1:
             parts = sorted(parts, key=lambda part: part.type not in HTML_TYPES)
         for part in parts:
-            options, encoding = part.parameters, part.encoding
-            label = _LABEL.search(options.get(b"charset", b""))
-            charset = label[0] if label else b""
-            self.charset = self.charset or charset
-            if part.type in HTML_TYPES:
-                text, signals = self._html(part, charset)
-            else:
-                joins_lines = options.get(b"delsp", b"").lower() == b"yes"
-                text, signals = self._plain(part, charset, joins_lines)
-            self.signals |= signals | (_BASE64_TEXT if encoding == b"base64" else 0)
+            self.charset = self.charset or part.declared.charset
+            text, signals = self._html(part) if part.type in HTML_TYPES else self._plain(part)
+            self.signals |= signals | (_BASE64_TEXT if part.declared.encoding == b"base64" else 0)
             if text:
                 self.texts.append(text)
 
@@ -104,20 +96,20 @@ class _Body:
         joined = b"\n".join(text[:share] for text in texts)
         return whole_characters(joined[: self.budget])
 
-    def _plain(self, part: Part, charset: bytes, joins_lines: bool) -> tuple[bytes, int]:
+    def _plain(self, part: Part) -> tuple[bytes, int]:
         """Decodes only as much of a long text as fills the budget."""
         window = 4 * self.budget + 256
         while True:
-            text, signals = to_utf8(part.content(window), charset)
-            if joins_lines:
+            text, signals = to_utf8(part.content(window), part.declared.charset)
+            if part.declared.joins_lines:
                 text = text.replace(b" \r\n", b"").replace(b" \n", b"")
             text, text_signals, full = fit_text(text, self.budget)
             if full or window >= part.size:
                 return text, signals | text_signals
             window *= 16
 
-    def _html(self, part: Part, charset: bytes) -> tuple[bytes, int]:
-        source = part.content()
+    def _html(self, part: Part) -> tuple[bytes, int]:
+        source, charset = part.content(), part.declared.charset
         if not charset and (declared := _META_CHARSET.search(source, 0, 2048)):
             # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
             charset = declared[1].lower().replace(b"utf-16", b"utf-8").replace(b"unicode", b"")

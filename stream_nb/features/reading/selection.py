@@ -1,5 +1,7 @@
 """Which parts of a mail a client shows, and which it lists as attachments."""
 
+from collections.abc import Sequence
+
 from stream_nb.features.reading.head import MAIL_TYPES
 from stream_nb.features.reading.mime import Part
 from stream_nb.features.signals import Signal
@@ -56,7 +58,7 @@ class Selection:
         elif kind == b"multipart/alternative":
             self._choose(part.children, shown)
         elif kind == b"multipart/related":
-            start = part.parameters.get(b"start", b"").strip(b"<> ").decode("latin-1")
+            start = part.declared.start
             root = next(
                 (c for c in part.children if start and c.content_id == start), part.children[0]
             )
@@ -66,7 +68,7 @@ class Selection:
             for child in part.children:
                 self._visit(child, shown)
 
-    def _choose(self, alternatives: list[Part], shown: list[Part]) -> None:
+    def _choose(self, alternatives: Sequence[Part], shown: list[Part]) -> None:
         """The last alternative with HTML. Without one, clients differ, so all are read."""
         rich: list[Part] = []
         plain: list[Part] = []

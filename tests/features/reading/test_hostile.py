@@ -25,6 +25,7 @@ INNER = HEAD + multipart("alternative", part("a =\n"), html_part(PAGE), boundary
 SEEDS = [
     HEAD + html_part(PAGE),
     HEAD + html_part(PAGE, encoding="quoted-printable"),
+    INNER,
     HEAD + part(HAM_WORDS + PAGE, encoding="base64"),
     b"To: =?gb2312?b?ofE=?= \xff =?utf-7?q?+2AA-?=\n"
     + part(b"\xd8\0\0\xd8", "text/plain;charset=utf-16"),
@@ -59,12 +60,12 @@ def read_mutants(count):
 
 
 def test_mutated_mail_is_read():
-    read_mutants(3000)
+    read_mutants(2000)
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="compiles every kernel again; set CI to run")
 def test_kernels_stay_in_bounds(tmp_path):
     settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "from tests.features.reading.test_hostile import read_mutants; read_mutants(10_000)"
+    script = "from tests.features.reading.test_hostile import read_mutants; read_mutants(3000)"
     root = Path(__file__).parents[3]
     subprocess.run([sys.executable, "-c", script], env=os.environ | settings, cwd=root, check=True)

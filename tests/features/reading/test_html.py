@@ -1,6 +1,7 @@
 import pytest
 
 from stream_nb.features.reading import Signal
+from stream_nb.features.reading.html.page import STRETCH_BYTES
 from tests.features.reading.mails import HAM_WORDS, PITCH, read_html, signals, words
 
 HIDING_STYLES = """
@@ -55,6 +56,14 @@ HIDING = [
     "<style>@import 'a';@font-face{{a:b}}.a *{{display:none}}</style><p class=a><b>{}</b></p>",
     "<style>@media screen and (min-width:1px){{.a{{display:none}}}}</style><p class=a>{}</p>",
     "<style>.a{{color:#123}}.b{{background:#123}}</style><p class=b><b class=a>{}</b></p>",
+    "<style>h1+p,h1~div{{display:none}}</style><h1></h1><p>{}</p>",
+    "<style>p:not(.a):first-child{{font-size:0}}</style><div><p>{}</p></div>",
+    "<!DOCTYPE html><style>.A .B{{display:none}}</style><p class=A><b class=B>{}</b></p>",
+    "<style>[title^=a]{{color:#fff}}</style><p title=ab>{}</p>",
+    "<p style='color:hsl(120,100%,50%);background:lime'>{}</p>",
+    "<table><td bgcolor=navy><font color=white><b style='color:navy'>{}</table>",
+    "<table><td bgcolor=#0000ee><a href=a>{}</a></table>",
+    "<font color='&#119;hite'>{}</font>",
     "<style>.a{{display:none}}.a:hover{{display:block}}</style><p class=a>{}</p>",
 ]
 SHOWING = [
@@ -73,6 +82,7 @@ SHOWING = [
     "<head>{}</head>",
     "</html>{}",
     "<noscript>{}</noscript>",
+    "<frameset>{}",
     "<dialog open>{}</dialog>",
     "<!-->{}<!-- -->",
     "<!-- a --!>{}",
@@ -123,6 +133,7 @@ def test_a_preview_line_is_told_from_padding():
         ("fr<span style='font-size:0'> x </span>ee", Signal.SPLIT_WORD),
         ("fr<img width=0 src=a>ee", Signal.SPLIT_WORD),
         ("<p style=display:inline>fr</p>ee", Signal.SPLIT_WORD),
+        ("fr<span style='display:none'><br></span>ee", Signal.SPLIT_WORD),
         ("fr&#101;e", Signal.ESCAPED_LETTER),
         ("fr&#x000065&#101", Signal.ESCAPED_LETTER),
         ("fr&shy;e&ZeroWidthSpace;e", Signal.INVISIBLE_CHARACTER),
@@ -181,8 +192,39 @@ def test_markup_lists_each_shape_once():
         "<p " + "a=b " * 300_000 + ">",
         "<style>" + "div div div b i{color:red}" * 20_000 + "</style>" + "<div><i>" * 20_000,
         "&nbsp;&zwnj; " * 50_000,
+        "<p>" + "".join(f"<b a{number}>" for number in range(5000)) + "<p> " * 5000,
     ],
-    ids=["sheet", "comment", "tags", "nesting", "stray-ends", "attributes", "selectors", "blanks"],
+    ids=[
+        "sheet",
+        "comment",
+        "tags",
+        "nesting",
+        "stray-ends",
+        "attributes",
+        "selectors",
+        "blanks",
+        "copies",
+    ],
 )
 def test_markup_does_not_use_up_the_budget(padding):
     assert words(read_html(padding + PITCH)) == PITCH
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<div hidden>{}</div>",
+        "<table><td style='font-size:0'>{}</table>",
+        "<!-- {} -->",
+        "</html><!-- {} -->",
+        "<script>{}</script>",
+        "<div class=a>{}</div><style>.a{{display:none}}</style>",
+    ],
+)
+def test_hiding_holds_across_stretches(template):
+    long_text = f"<p>{HAM_WORDS}</p>" * (4 * STRETCH_BYTES // len(HAM_WORDS))
+    assert words(read_html(template.format(long_text) + PITCH)) == PITCH
+
+
+def test_a_page_can_be_hidden_whole():
+    assert words(read_html(f"<html hidden>{HAM_WORDS}")) == ""

@@ -95,6 +95,12 @@ def test_a_long_text_is_cut_at_the_same_place_in_every_encoding():
         HEAD + multipart("mixed", multipart("alternative", part(PITCH))),
         HEAD + multipart("mixed", PITCH.encode(), boundary="a:b"),
         HEAD + part(PITCH, "multipart/mixed; boundary=absent"),
+        HEAD + multipart("mixed", multipart("alternative", part(PITCH), boundary="b.ALT")),
+        HEAD + multipart("mixed", part(PITCH), boundary="a;b"),
+        HEAD + multipart("mixed", b" " + PITCH.encode()),
+        HEAD + multipart("mixed", b"Content-Type: text/html\n<p>" + PITCH.encode()),
+        HEAD + multipart("mixed", BASE64 + ENCODED_PITCH[:7] + b"!" + ENCODED_PITCH[7:-1]),
+        HEAD + multipart("mixed", part(b"From a Mon\n" + HEAD + part(PITCH), "message/global")),
     ],
 )
 def test_damaged_mail_shows_its_text(mail):
@@ -128,6 +134,29 @@ def test_a_mail_without_a_body_has_no_text(mail):
 )
 def test_only_what_a_client_shows_is_read(body):
     assert words(read_mail(HEAD + body)) == PITCH
+
+
+def test_a_line_that_starts_like_a_delimiter_hides_nothing():
+    for line in ("--b--x", "--bx\nContent-Type: image/png\n"):
+        assert words(read_mail(multipart("mixed", part(f"a\n{line}\n{PITCH}")))).endswith(PITCH)
+
+
+def test_bytes_that_should_have_been_quoted_are_kept():
+    body = part("@", encoding="quoted-printable").replace(b"@", "café".encode())
+    assert words(read_mail(multipart("mixed", body))) == "café"
+
+
+@pytest.mark.parametrize("encoding", ["8bit", "base64", "quoted-printable"])
+def test_a_large_mail_is_read_like_a_small_one(encoding):
+    def mail(size):
+        texts = multipart(
+            "alternative", part("a"), html_part("<p>é", encoding=encoding), boundary="c"
+        )
+        inner = part(HEAD + part(PITCH, encoding=encoding), "message/rfc822")
+        return HEAD + multipart("mixed", texts, inner, part(b"A" * size, "a/b; name=c.d"))
+
+    assert words(read_mail(mail(1))) == f"é {PITCH}"
+    assert read_mail(mail(1_000_000)) == read_mail(mail(1))
 
 
 def test_a_long_part_does_not_crowd_out_the_next():

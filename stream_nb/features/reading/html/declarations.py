@@ -77,7 +77,7 @@ def _font_size(value: str, largest: float = float("inf")) -> tuple[float, bool]:
     return next((size for size in sizes if 0 <= size[0] < largest), (NORMAL_SIZE, False))
 
 
-def is_tiny(value: str) -> bool:
+def _is_tiny(value: str) -> bool:
     sizes = [] if "(" in value else lengths(value)
     return bool(sizes) and 0 <= sizes[0][0] <= (0 if sizes[0][1] else _NO_ROOM)
 
@@ -122,7 +122,7 @@ _PROPERTIES: dict[str, tuple[str, Callable[[str], object]]] = {
     "font-size": ("size", _font_size),
     "font": ("size", partial(_font_size, largest=100)),  # Larger numbers are weights.
     **{name: (name, _SWITCHES.get) for name in ("visibility", "content-visibility", "position")},
-    **{name: (name, is_tiny) for name in ("height", "max-height", "width", "max-width")},
+    **{name: (name, _is_tiny) for name in ("height", "max-height", "width", "max-width")},
     **{name: (name, _is_faint) for name in ("opacity", "scale", "zoom")},
     **{name: (name, _function_hides) for name in ("clip-path", "transform", "filter")},
     **{f"overflow{axis}": ("overflow", "visible".__ne__) for axis in ("", "-x", "-y")},
@@ -183,21 +183,21 @@ def presentation(tag: str, attributes: Mapping[str, str | None]) -> Style:
     style: Style = {"display": NONE} if "hidden" in attributes else {}
     if tag == "font":
         if ink := attributes.get("color"):
-            style["ink"] = _attribute_color(ink[:40])
+            style["ink"] = attribute_color(ink[:40])
         if attributes.get("size"):
             style["size"] = NORMAL_SIZE, False
     elif tag in _HAVE_PAPER:
         if paper := attributes.get("bgcolor"):
-            style["paper"] = _attribute_color(paper[:40])
+            style["paper"] = attribute_color(paper[:40])
         if attributes.get("background"):
             style["wallpaper"] = 1
         if tag == "body" and (ink := attributes.get("text")):
-            style["ink"] = _attribute_color(ink[:40])
+            style["ink"] = attribute_color(ink[:40])
     return style
 
 
 @lru_cache(maxsize=1024)
-def _attribute_color(value: str) -> int:
+def attribute_color(value: str) -> int:
     value = value.strip().lower()
     found = color(value if value.startswith("#") or color(value) is not None else "#" + value)
     return UNKNOWN_COLOR if found is None or found < 0 else found

@@ -17,11 +17,12 @@ Look: TypeAlias = tuple[bool, int, int, int, float]
 UNDISPLAYED, OUT_OF_SIGHT, INVISIBLE = 1, 2, 4
 PAGE: Look = True, 0, 0x000000, 0xFFFFFF, NORMAL_SIZE
 
-_SMALLEST_FONT = 4
-_LEAST_CONTRAST = 24
+SMALLEST_FONT = 4
+LEAST_CONTRAST = 24
 _HIDE_ANYTHING = frozenset(
-    ["opacity", "scale", "zoom", "filter", "clip-path", "content-visibility", "margin", "margin-left", "margin-top"]
+    ("opacity", "scale", "zoom", "filter", "clip-path", "content-visibility")
 )
+_HIDE_ANYTHING |= {"margin", "margin-left", "margin-top"}
 _HIDE_A_BOX = frozenset(("text-indent", "transform"))
 _HIDE_IF_POSITIONED = frozenset(("left", "top", "right", "bottom", "inset", "clip"))
 _HIDE_IF_CUT_OFF = frozenset(("height", "max-height", "width", "max-width"))
@@ -51,15 +52,15 @@ def restyled(look: Look, style: Style, breaks: bool) -> tuple[Look, bool]:
             state |= OUT_OF_SIGHT
         if "visibility" in style:
             state = state & ~INVISIBLE | INVISIBLE * style["visibility"]
-    if state or size < _SMALLEST_FONT:
+    if state or size < SMALLEST_FONT:
         is_legible = False
     elif ink < 0 or paper < 0:
         is_legible = ink != TRANSPARENT
     else:
         is_legible = (
-            abs((ink >> 16) - (paper >> 16)) >= _LEAST_CONTRAST
-            or abs((ink >> 8 & 0xFF) - (paper >> 8 & 0xFF)) >= _LEAST_CONTRAST
-            or abs((ink & 0xFF) - (paper & 0xFF)) >= _LEAST_CONTRAST
+            abs((ink >> 16) - (paper >> 16)) >= LEAST_CONTRAST
+            or abs((ink >> 8 & 0xFF) - (paper >> 8 & 0xFF)) >= LEAST_CONTRAST
+            or abs((ink & 0xFF) - (paper & 0xFF)) >= LEAST_CONTRAST
         )
     return (is_legible, state, ink, paper, size), breaks
 

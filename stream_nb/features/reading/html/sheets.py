@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeAlias
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from stream_nb.features.reading.html.css_values import NORMAL_SIZE, lengths
 from stream_nb.features.reading.html.declarations import STRING, Style, read_style, without_noise
+from stream_nb.features.reading.html.hints import may_matter
 
 Rule: TypeAlias = tuple[int, int, str]
 """Specificity, place and declarations, so that rules sort as they cascade."""
@@ -29,6 +30,8 @@ _SEARCHES_SIBLINGS = re.compile(r"~(?!=)|:nth|-of-type", re.IGNORECASE)
 _SPECIFIC = re.compile(r"(#)|([.\[]|:(?!not|is|where))|(?<![^\s>+~(])[a-zA-Z]")
 _MEDIA_TEST = re.compile(r"\((m..)-(?:device-)?width\s*:([^()]*)\)|[^\s(]+|\(")
 _SCREEN_WIDTH = 1024
+_MAX_NAMES = 64
+_CHEAP = MAX_MATCHING >> 10
 _CALL, _MATCH = 1024, 64  # What these cost, in visits.
 
 
@@ -37,15 +40,17 @@ class Sheets:
 
     def __init__(self) -> None:
         self.by_name: dict[str, list[Rule]] = {}
-        self._selectors: list[tuple[str, Rule]] = []
+        self._suspects: set[str] = set()
+        self._selectors: list[tuple[str, Rule, bool]] = []
         self._styles: dict[str, Style] = {}
         self._count = 0
+        self.has_suspects = False
         self._room = MAX_SHEET_BYTES
         self._matching = MAX_MATCHING
 
     def clear(self) -> None:
         """Forget the rules, but not the work that they took."""
-        self.by_name, self._selectors = {}, []
+        self.by_name, self._suspects, self._selectors = {}, set(), []
 
     def add(self, tree: LexborHTMLParser) -> None:
         for element in tree.tags("style"):
@@ -63,52 +68,74 @@ class Sheets:
         return style
 
     def _add_rule(self, selectors: str, block: str) -> None:
+        is_suspect = may_matter(block)
+        self.has_suspects |= is_suspect
         for spaced in _SELECTOR.findall(selectors) if "," in selectors else (selectors,):
             selector = spaced.strip()
             self._count += 1
             if _LONE_NAME.fullmatch(selector):
                 weight = 1 << 20 if selector[0] == "#" else 1 << 10 if selector[0] == "." else 1
                 self.by_name.setdefault(selector.lower(), []).append((weight, self._count, block))
+                if is_suspect:
+                    self._suspects.add(selector.lower())
             elif len(selector) <= 256 and not _NEVER.search(selector) and self.style(block):
                 found = _SPECIFIC.findall(selector)
                 weight = sum(1 << 20 if id_ else 1 << 10 if other else 1 for id_, other in found)
-                self._selectors.append((selector, (weight, self._count, block)))
+                self._selectors.append((selector, (weight, self._count, block), is_suspect))
 
-    def matches(self, tree: LexborHTMLParser) -> dict[int, list[Rule]]:
-        """The rules that lexbor finds for each element, by its `mem_id`."""
+    def matches(self, tree: LexborHTMLParser) -> tuple[dict[int, list[Rule]], list[LexborNode]]:
+        """The rules that lexbor finds for each `mem_id`, and the elements that rules could hide."""
         found: dict[int, list[Rule]] = {}
+        suspects = self._named_suspects(tree) if self._suspects else []
         if not self._selectors or self._matching <= 0:
-            return found
-        elements, depth = _extent(tree)
-        for selector, rule in self._selectors:
+            return found, suspects
+        elements = tree.css("*")
+        depth = count = len(elements)  # The depth is measured only if this bound is too rough.
+        for selector, rule, is_suspect in self._selectors:
             if self._matching <= 0:
                 break
             self._matching -= _CALL
-            cost = elements * (len(selector) + _tries(selector, elements, depth))
+            cost = _cost(selector, count, depth)
+            if cost > _CHEAP and elements:
+                depth, elements = _depth(elements), []
+                cost = _cost(selector, count, depth)
             if cost > self._matching:
                 continue
-            self._matching -= cost
             with suppress(SelectolaxError):
-                for element in tree.css(selector):
+                matched = tree.css(selector)
+                self._matching -= cost + _MATCH * len(matched)
+                suspects += matched if is_suspect else ()
+                for element in matched:
                     found.setdefault(element.mem_id, []).append(rule)
-                    self._matching -= _MATCH
-        return found
+        return found, suspects
+
+    def _named_suspects(self, tree: LexborHTMLParser) -> list[LexborNode]:
+        if len(self._suspects) <= _MAX_NAMES:
+            with suppress(SelectolaxError):
+                forms = {".": '[class~="{}" i]', "#": '[id="{}" i]'}
+                return tree.css(
+                    ",".join(
+                        forms[it[0]].format(it[1:]) if it[0] in forms else it
+                        for it in self._suspects
+                    )
+                )
+        return tree.css("*")
 
 
-def _extent(tree: LexborHTMLParser) -> tuple[int, int]:
-    """How many elements there are, and how deep they nest."""
+def _depth(elements: list[LexborNode]) -> int:
     depths: dict[int, int] = {}
-    for element in tree.css("*"):
+    for element in elements:
         parent = element.parent
         depths[element.mem_id] = depths.get(parent.mem_id if parent else 0, 0) + 1
-    return len(depths), max(depths.values(), default=0)
+    return max(depths.values(), default=0)
 
 
-def _tries(selector: str, siblings: int, depth: int) -> int:
+def _cost(selector: str, elements: int, depth: int) -> int:
     """Lexbor backtracks, so for one element it may try every choice of ancestors and siblings."""
     steps = len(_SEARCHES_ANCESTORS.findall(selector))
     choices = depth**steps if "(" in selector else math.comb(depth + steps, steps)
-    return int(choices * siblings ** len(_SEARCHES_SIBLINGS.findall(selector)))
+    choices *= elements ** len(_SEARCHES_SIBLINGS.findall(selector))
+    return int(elements * (len(selector) + choices))
 
 
 def _rules(css: str) -> Iterator[tuple[str, str]]:
