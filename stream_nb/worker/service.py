@@ -231,7 +231,7 @@ def _warm_up(live: Classifier) -> None:
     classes = scratch.model.classes
     label = classes.names[0] if classes else "1"
     mail = "Subject: warm\nContent-Type: text/html\n\n<p>warm up, café</p>".encode()
-    for message in (mail, "warm up", {"x": 1.0}, {}):
+    for message in (mail, "warm up", "café", {"x": 1.0}, {}):
         # Each kind refuses the shapes of message that are not its own.
         with suppress(BadRecord):
             scratch.learn(message, label, id="warm")
