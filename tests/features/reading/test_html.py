@@ -1,7 +1,9 @@
+import random
+
 import pytest
 
 from stream_nb.features.reading import Signal
-from stream_nb.features.reading.html.page import STRETCH_BYTES
+from stream_nb.features.reading.html import page
 from tests.features.reading.mails import HAM_WORDS, PITCH, read_html, signals, words
 
 HIDING_STYLES = """
@@ -222,9 +224,37 @@ def test_markup_does_not_use_up_the_budget(padding):
     ],
 )
 def test_hiding_holds_across_stretches(template):
-    long_text = f"<p>{HAM_WORDS}</p>" * (4 * STRETCH_BYTES // len(HAM_WORDS))
+    long_text = f"<p>{HAM_WORDS}</p>" * (4 * page.STRETCH_BYTES // len(HAM_WORDS))
     assert words(read_html(template.format(long_text) + PITCH)) == PITCH
 
 
 def test_a_page_can_be_hidden_whole():
     assert words(read_html(f"<html hidden>{HAM_WORDS}")) == ""
+
+
+def _random_page(rng):
+    colors = ["white", "#000", "navy", "#fefefe", "#aaaaaa", "#b0b0b0", "#9f9f9f", "#0000ee"]
+    styles = [it.strip() for it in (HIDING_STYLES + SHOWING_STYLES).replace("\n", "|").split("|")]
+    styles += [f"{name}:{color}" for name in ("color", "background") for color in colors] * 3
+    tags = ["div", "p", "span", "font", "a href=a", "table><td", "li", "body", "html", "b class=a"]
+    pieces = [f"<style>{rng.choice(['.a', 'p', 'p b'])}{{{rng.choice(styles)}}}</style>"]
+    for number in range(rng.randint(1, 12)):
+        tag, color = rng.choice(tags), rng.choice(colors)
+        attribute = rng.choice(
+            [f'style="{rng.choice(styles)}"', f"color={color} bgcolor={color}", ""]
+        )
+        pieces += f"<{tag} {attribute}>", rng.choice([f" w{number} ", "", "</div>", "</font>"])
+    return "".join(pieces)
+
+
+def check_suspects(count, monkeypatch):
+    rng = random.Random(0)
+    sources = [_random_page(rng) for _ in range(count)]
+    quick = [words(read_html(source)) for source in sources]
+    monkeypatch.setattr(page, "suspect_selectors", lambda *_: {"*"})
+    for source, text in zip(sources, quick, strict=True):
+        assert words(read_html(source)) == text, source
+
+
+def test_styling_only_the_suspects_hides_as_much_as_styling_everything(monkeypatch):
+    check_suspects(1500, monkeypatch)
