@@ -97,14 +97,6 @@ def skip_space(data: Buffer, at: int, stop: int) -> int:
 
 
 @helper
-def hex_digit(byte: int) -> int:
-    """Its value, or 16 for any other byte."""
-    if 0x30 <= byte <= 0x39:
-        return byte - 0x30
-    return (byte | 0x20) - 0x57 if 0x61 <= byte | 0x20 <= 0x66 else 16
-
-
-@helper
 def mix(key: int, byte: int) -> int:
     """A step of FNV-1a, in 63 bits. It is unsigned because signed overflow is undefined."""
     return int(np.int64(np.uint64(key ^ byte) * np.uint64(_PRIME) & np.uint64(_KEY_BITS)))
