@@ -74,11 +74,11 @@ _decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 def encode(checkpoint: Checkpoint, chunk_size: int = _PIECE_BYTES) -> Iterator[bytes]:
     """The stored form in chunks of at most this size, made as they are asked for."""
     yield _MAGIC + _NUMBER.pack(FORMAT)
-    chunker = zstandard.ZstdCompressor(level=1).chunker(chunk_size=chunk_size)
+    chunker: Any = zstandard.ZstdCompressor(level=1).chunker(chunk_size=chunk_size)
     checksum = xxhash.xxh3_128()
     for piece in _pieces(checkpoint):
         checksum.update(piece)
-        yield from chunker.compress(piece)  # type: ignore[arg-type]
+        yield from chunker.compress(piece)
     yield from chunker.compress(checksum.digest())
     yield from chunker.finish()
 
