@@ -2,10 +2,10 @@
 
 import hashlib
 
+from stream_nb.features.reading.head import body_as_written, open_mail
 from stream_nb.features.reading.header_names import LOCATED
 from stream_nb.features.reading.headers import decode_header, without_tags
 from stream_nb.features.reading.lines import MAX_ENCODED_BYTES
-from stream_nb.features.reading.head import body_as_written, open_mail
 
 _SUBJECT = LOCATED.index("subject")
 

@@ -81,6 +81,15 @@ def copy(data: Buffer, start: int, stop: int, out: Bytes, at: int) -> int:
     return at + size
 
 
+@hot
+def put(out: Bytes, at: int, byte: int) -> int:
+    """Write a byte if it fits, and return where the output ends."""
+    if at >= len(out):
+        return at
+    out[at] = byte
+    return at + 1
+
+
 @helper
 def until(data: Buffer, at: int, stop: int, classes: Bytes, wanted: int) -> int:
     """The position of the first byte in a wanted class, or `stop`."""

@@ -14,13 +14,14 @@ from stream_nb.features.reading.html.declarations import (
 from stream_nb.features.reading.html.hints import is_ordinary
 from stream_nb.features.reading.html.looks import (
     INVISIBLE,
+    LINK_INK,
     OUT_OF_SIGHT,
     PAGE,
     UNDISPLAYED,
     Look,
     restyled,
 )
-from stream_nb.features.reading.html.rendering import BLOCKS, NOT_SHOWN
+from stream_nb.features.reading.html.rendering import BLOCKS, NOT_SHOWN, take_out
 from stream_nb.features.reading.html.sheets import Rule, Sheets
 
 MAX_STEPS = 2**17
@@ -28,7 +29,7 @@ MAX_STEPS = 2**17
 
 _BREAK, _UNWRAP = "break", "unwrap"
 _GONE = UNDISPLAYED | OUT_OF_SIGHT
-_LINK: Style = {"ink": 0x0000EE}
+_LINK: Style = {"ink": LINK_INK}
 # Letters of most scripts count. The blanks and joiners that pad a preview line do not.
 _NOT_LETTERS = re.sub(rb"[A-Za-z\xce-\xe1\xe3-\xed]", b"", bytes(range(256)))
 
@@ -151,8 +152,10 @@ def _apply(node: LexborNode, edit: str) -> None:
         node.insert_before("\n")
         node.insert_after("\n")
     elif edit == _UNWRAP:
+        node.insert_before(node.parser.create_node("wbr"))
+        node.insert_after(node.parser.create_node("wbr"))
         node.unwrap(delete_empty=True)
     elif edit:
         node.replace_with(edit)
     else:
-        node.decompose(recursive=False)
+        take_out(node)

@@ -14,7 +14,13 @@ from stream_nb.features.reading.html.declarations import (
     attribute_color,
     read_style,
 )
-from stream_nb.features.reading.html.looks import LEAST_CONTRAST, SMALLEST_FONT, Look
+from stream_nb.features.reading.html.looks import (
+    LEAST_CONTRAST,
+    LINK_INK,
+    SMALLEST_FONT,
+    Look,
+    contrasts,
+)
 from stream_nb.features.reading.html.survey import STYLING
 
 _DARK = 0x9F
@@ -29,6 +35,10 @@ _ORDINARY_COLOR = re.compile(
 )
 _QUOTABLE = re.compile(r"[\w #%:.,()!+-]{1,80}", re.ASCII)
 _MAX_KNOWN, _MAX_KNOWN_BYTES = 8192, 256
+_MAX_COMPARED = 128
+_PAPER = bytes([STYLING.index("bgcolor")])
+_INKS = tuple(bytes([STYLING.index(name)]) for name in ("color", "text"))
+_SPELLED_OUT = re.compile(rb"&(?!quot;)|\\|/\*")
 _known_harmless: set[bytes] = set()
 
 
@@ -46,6 +56,32 @@ def suspect_selectors(styling: bytes | None, earlier: set[str]) -> set[str]:
         ""
     } | earlier
     return selectors if len(selectors) <= _MAX_SELECTORS else set(_ANY_STYLING)
+
+
+def without_harmless_papers(styling: bytes) -> bytes:
+    """Drop each `bgcolor` on which every ink of the page can be read. No sheet may set an ink."""
+    if _PAPER not in styling:
+        return styling
+    pieces = set(styling.split(b";"))
+    papers = [piece for piece in pieces - _known_harmless if piece.startswith(_PAPER)]
+    if not papers or len(pieces) > _MAX_COMPARED or _SPELLED_OUT.search(styling):
+        return styling
+    inks = {0, LINK_INK, *map(_ink_of, pieces)} - {-1}
+    for piece in papers:
+        paper = attribute_color(piece[1:].decode(errors="replace")[:40])
+        if not _are_ordinary(0, paper) and all(contrasts(ink, paper) for ink in inks):
+            pieces.remove(piece)
+    return b";".join(pieces)
+
+
+def _ink_of(piece: bytes) -> int:
+    """The colour that a piece gives to text, or -1."""
+    if piece.startswith(_INKS):
+        return max(-1, attribute_color(piece[1:].decode(errors="replace")[:40]))
+    if b"olor" not in piece.lower():
+        return -1
+    style = read_style(piece.decode(errors="replace"))
+    return max(-1, int(style.get("important", style).get("ink", -1)))
 
 
 def may_matter(block: str) -> bool:

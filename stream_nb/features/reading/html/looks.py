@@ -16,6 +16,7 @@ Look: TypeAlias = tuple[bool, int, int, int, float]
 
 UNDISPLAYED, OUT_OF_SIGHT, INVISIBLE = 1, 2, 4
 PAGE: Look = True, 0, 0x000000, 0xFFFFFF, NORMAL_SIZE
+LINK_INK = 0x0000EE
 
 SMALLEST_FONT = 4
 LEAST_CONTRAST = 24
@@ -57,12 +58,16 @@ def restyled(look: Look, style: Style, breaks: bool) -> tuple[Look, bool]:
     elif ink < 0 or paper < 0:
         is_legible = ink != TRANSPARENT
     else:
-        is_legible = (
-            abs((ink >> 16) - (paper >> 16)) >= LEAST_CONTRAST
-            or abs((ink >> 8 & 0xFF) - (paper >> 8 & 0xFF)) >= LEAST_CONTRAST
-            or abs((ink & 0xFF) - (paper & 0xFF)) >= LEAST_CONTRAST
-        )
+        is_legible = contrasts(ink, paper)
     return (is_legible, state, ink, paper, size), breaks
+
+
+def contrasts(ink: int, paper: int) -> bool:
+    return (
+        abs((ink >> 16) - (paper >> 16)) >= LEAST_CONTRAST
+        or abs((ink >> 8 & 0xFF) - (paper >> 8 & 0xFF)) >= LEAST_CONTRAST
+        or abs((ink & 0xFF) - (paper & 0xFF)) >= LEAST_CONTRAST
+    )
 
 
 def _is_out_of_sight(style: Style, has_box: bool) -> bool:

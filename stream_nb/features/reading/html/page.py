@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from stream_nb.features.reading.charsets import whole_characters
 from stream_nb.features.reading.html.hiding import Hiding
-from stream_nb.features.reading.html.hints import suspect_selectors
+from stream_nb.features.reading.html.hints import suspect_selectors, without_harmless_papers
 from stream_nb.features.reading.html.rendering import Rendering, url_lines
 from stream_nb.features.reading.html.sheets import Sheets
 from stream_nb.features.reading.html.stretches import trees
@@ -46,12 +46,16 @@ class HtmlReader:
         """The fitted text of a part in UTF-8, and signals. It stops when the budget is full."""
         texts: list[bytes] = []
         selectors: set[str] = set()
-        done = size = fitted_size = 0
+        done = size = fitted_size = special = 0
         for tree, stretch in self._styled_trees(source):
             # The elements that are still open from earlier stretches stay suspect.
-            selectors = suspect_selectors(stretch.styling, selectors)
+            is_whole = stretch.end - stretch.start == len(source)
+            styling = stretch.styling
+            if styling and is_whole and not self._sheets.has_ink:
+                styling = without_harmless_papers(styling)
+            selectors, special = suspect_selectors(styling, selectors), special | stretch.special
             self._hiding.prune(tree, selectors)
-            texts.append(self._rendering.text(tree))
+            texts.append(self._rendering.text(tree, special))
             self._markup.append(stretch.markup)
             done, size = stretch.end, size + len(texts[-1])
             if done < len(source) and size > max(2 * fitted_size, self._budget):

@@ -44,7 +44,7 @@ class Sheets:
         self._selectors: list[tuple[str, Rule, bool]] = []
         self._styles: dict[str, Style] = {}
         self._count = 0
-        self.has_suspects = False
+        self.has_suspects = self.has_ink = False
         self._room = MAX_SHEET_BYTES
         self._matching = MAX_MATCHING
 
@@ -57,6 +57,7 @@ class Sheets:
             if _applies(element.attributes.get("media") or ""):
                 css = without_noise(element.text()[: 4 * self._room])[: self._room]
                 self._room -= len(css)
+                self.has_ink |= "color" in css.lower()
                 for selectors, block in _rules(css):
                     self._add_rule(selectors, block)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.compiled import Bytes, Ints
+from stream_nb.features.reading.html.rendering import SPECIAL
 from stream_nb.features.scanning import (
     LF,
     SPACE,
@@ -19,9 +20,9 @@ from stream_nb.features.scanning import (
     find,
     helper,
     hot,
-    key_of,
     look_up,
     mix,
+    put,
     read_name,
     scanner,
     slot_of,
@@ -52,7 +53,8 @@ _CLASSES = byte_classes(
     }
 )
 _COPIED = vocabulary({"a b big code em font i nobr s small strike strong tt u html body": 1})
-_STYLE = key_of("style")
+_SPECIAL = vocabulary({name: 1 << bit for bit, name in enumerate(SPECIAL)})
+_SHEET = 1 << SPECIAL.index("style")
 _STYLING = vocabulary({name: number for number, name in enumerate(STYLING, 1)})
 
 
@@ -62,11 +64,16 @@ class Stretch(NamedTuple):
     end: int
     """Where the next one starts. A tag with too many attributes is left out in between."""
     work: int
-    has_sheet: bool
+    special: int
+    """A bit for each of `SPECIAL` that it may have."""
     markup: bytes
     """The lines of `MailView.markup`."""
     styling: bytes | None
     """The values of the styling attributes, with `;` after each. None if there are too many."""
+
+    @property
+    def has_sheet(self) -> bool:
+        return bool(self.special & _SHEET)
 
 
 class _Buffers(threading.local):
@@ -84,11 +91,11 @@ _buffers = _Buffers()
 def survey(source: bytes, start: int, goal: int) -> Stretch:
     """The stretch from `start` to the first tag after `goal`, if that is safe."""
     seen, markup, styling = _buffers.arrays
-    stop, end, work, sheets, markup_size, size = _survey(source, start, goal, seen, markup, styling)
-    values = styling[:size].tobytes() if size < MAX_STYLING_BYTES else None
-    return Stretch(
-        start, stop, end, work, sheets > 0, markup[:markup_size].tobytes().lower(), values
+    stop, end, work, special, markup_size, size = _survey(
+        source, start, goal, seen, markup, styling
     )
+    values = styling[:size].tobytes() if size < MAX_STYLING_BYTES else None
+    return Stretch(start, stop, end, work, special, markup[:markup_size].tobytes().lower(), values)
 
 
 @hot
@@ -106,14 +113,6 @@ def _value(source: bytes, at: int) -> tuple[int, int, int]:
     return at, stop, stop
 
 
-@hot
-def _put(out: Bytes, to: int, byte: int) -> int:
-    if to >= len(out):
-        return to
-    out[to] = byte
-    return to + 1
-
-
 @helper
 def _attributes(
     source: bytes, at: int, shape: int, markup: Bytes, line: int, styling: Bytes, to: int
@@ -127,12 +126,12 @@ def _attributes(
         key, name_end = read_name(source, at, size, _CLASSES, _ENDS_NAME)
         if name_end == at:  # A name may start with "=".
             name_end = until(source, at + 1, size, _CLASSES, _ENDS_NAME)
-        line = copy(source, at, name_end, markup, _put(markup, line, SPACE))
+        line = copy(source, at, name_end, markup, put(markup, line, SPACE))
         start, stop, at = _value(source, name_end)
         count, shape, number = count + 1, mix(shape, key), look_up(_STYLING, key)
         if number:
-            to = _put(styling, to, number - 1) if number > 1 else to
-            to = _put(styling, copy(source, start, stop, styling, to), _SEMICOLON)
+            to = put(styling, to, number - 1) if number > 1 else to
+            to = put(styling, copy(source, start, stop, styling, to), _SEMICOLON)
 
 
 @scanner
@@ -142,14 +141,14 @@ def _survey(
     for slot in range(len(seen)):
         seen[slot, 0] = 0
     size, at, tag_end = len(source), start, start
-    tags = copied = work = sheets = shapes = lines = to = 0
+    tags = copied = work = special = shapes = lines = to = 0
     while True:
         at = find(source, _LESS, at, size)
         if at + 1 >= size:
-            return size, size, work, sheets, lines, to
+            return size, size, work, special, lines, to
         is_start = _CLASSES[source[at + 1]] & _LETTER
         if work > STRETCH_WORK or (is_start and at >= tag_end and at > goal):
-            return at, at, work, sheets, lines, to
+            return at, at, work, special, lines, to
         at, tags = at + 1, tags + 1
         work += 4 + copied + tags // 32
         if not is_start:
@@ -159,11 +158,11 @@ def _survey(
         count, shape, end, line, to = _attributes(source, name_end, key, markup, line, styling, to)
         work += (end - at) // 64
         if count > MAX_ATTRIBUTES:
-            return at - 1, end, work, sheets, lines, to
+            return at - 1, end, work, special, lines, to
         work += count * count // 32
         copied += look_up(_COPIED, key) * (1 + count + (end - at) // 256)
-        sheets += key == _STYLE
+        special |= look_up(_SPECIAL, key)
         slot = slot_of(seen, shape | 1)
         if not seen[slot, 0] and at > tag_end and shapes < MAX_SHAPES and line < len(markup):
-            seen[slot, 0], lines, shapes = shape | 1, _put(markup, line, LF), shapes + 1
+            seen[slot, 0], lines, shapes = shape | 1, put(markup, line, LF), shapes + 1
         tag_end = max(tag_end, end)
