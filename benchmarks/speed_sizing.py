@@ -40,7 +40,7 @@ def run(data: Path) -> Iterator[Figure]:
         yield from _labels(site, worker, items)
         wait_for(lambda: worker.metric("stream_nb_snapshots_total"), "a snapshot", 300, 0.2)
         yield Figure("Snapshot", worker.metric("stream_nb_snapshot_size_bytes") / MIB, "MiB")
-        yield Figure("Memory: full undo window", _memory(pid, "VmRSS"), "MiB")
+        yield Figure("Memory: full undo window", _memory(pid, "VmRSS"), "MiB", at_most=600e6 / MIB)
         yield Figure("Memory: peak, with a snapshot", _memory(pid, "VmHWM"), "MiB")
 
         mails = [item.message for item in items]
@@ -104,6 +104,9 @@ def _labels(site: Site, worker: WorkerProcess, items: list[Item]) -> Iterator[Fi
         yield Figure("A label, on the worker that reads it", 1e6 * owner / measured, "µs of CPU")
         follower = time_once(log.catch_up).cpu
         yield Figure("A label, on each other replica", 1e6 * follower / measured, "µs of CPU")
+        yield Figure(
+            "Updates that a follower applies", measured / follower, "a CPU-s", None, 30_000
+        )
     teach(ROUND)
 
 

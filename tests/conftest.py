@@ -1,8 +1,15 @@
+import signal
+
 import pytest
 
 from tests.support.workers import Site
 
 pytest_plugins = ["tests.support.kafka_fixtures"]
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["embedded", pytest.param("kafka", marks=pytest.mark.kafka)])

@@ -3,7 +3,7 @@
 import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from kafka import KafkaAdminClient
@@ -213,8 +213,11 @@ def test_members_and_readers_resume_after_the_broker_was_killed(cluster, connect
         assert [type(commit.exception()) for commit in commits] == [Unavailable] * 2
 
         for member, reader, _, output in waiting:
-            relay(member, output, 3)
             values = []
             while len(values) < 3:
-                values += [record.value for record in next_batch(reader)]
+                # The restarted coordinator may rebalance, and so refuse a commit.
+                with suppress(Unavailable):
+                    if batch := member.poll(10, 0.2):
+                        member.commit(copies(batch, output))
+                    values += [record.value for record in reader.poll(10, 0.2)]
             assert values == numbered(3, 1)
