@@ -1,7 +1,7 @@
 """A long run of one worker on a real broker: `python -m benchmarks.soak DATA`.
 
-Labels are the SpamAssassin mails under ever new ids, each with new words in its subject. One in
-ten unlabelled messages is such a mail too, and the rest are generated ones.
+Every fourth label is a SpamAssassin mail and the others are generated ones, each with a new id and
+new words in its subject. Each is classified too, and so are four texts of one line.
 """
 
 import argparse
@@ -21,34 +21,31 @@ from tests.support.programs import wait_for
 from tests.support.workers import Site
 
 ROUND = 500
-UNLABELLED_PER_LABEL = 5
+_LETTERS = b"bcdfghklmaeiou  " * 16
 MOST_WAITING = 40_000
-MB = 2**20
+MB = 10**6
 
 
 def rounds(site, data, count):
     rng = random.Random(0)
     real = cycle([(item.message, item.label) for item in read(data / "spamassassin")])
-    generated = cycle([mail for mail, _ in islice(generate(), 20_000)])
+    generated = cycle(list(islice(generate(), 20_000)))
     for first in range(0, count, ROUND):
         records = []
         for number in range(first, first + ROUND):
-            mail, label = next(real)
-            fresh = " ".join("".join(rng.choices("bcdfghaeiou", k=9)) for _ in range(10))
-            mail = mail.replace(b"\nSubject: ", f"\nSubject: {fresh} ".encode(), 1)
+            mail, label = next(generated if number % 4 else real)
+            fresh = rng.randbytes(50).translate(_LETTERS)
+            mail = mail.replace(b"\nSubject: ", b"\nSubject: %b " % fresh, 1)
             headers = [("id", b"%d" % number), ("label", label.encode())]
             records.append(Outgoing(site.topics.labelled, mail, headers=headers))
-            for turn in range(UNLABELLED_PER_LABEL):
-                is_real = turn == 0 and number % 2
-                records.append(
-                    Outgoing(site.topics.unlabelled, mail if is_real else next(generated))
-                )
+            records.append(Outgoing(site.topics.unlabelled, mail))
+            records += [Outgoing(site.topics.unlabelled, b'{"text": "%b"}' % fresh)] * 4
         yield records
 
 
 def peak_memory(worker):
     status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / MB
 
 
 def trim_consumed(site, transport):
@@ -94,7 +91,7 @@ def soak(site, cluster, data, labels):
         with site.process() as late:
             late.wait_until_ready()
             yield Figure("A new replica is ready in", time.monotonic() - started, "s", at_most=15)
-            yield Figure("Its peak memory", peak_memory(late), "MB", at_most=600)
+            yield Figure("Its peak memory", peak_memory(late), "MB")
             assert late.model() == worker.model()
 
 

@@ -29,7 +29,7 @@ MAX_KEY_BYTES = 64 * 2**10
 """The key is passed through, and a prediction must always fit its topic."""
 _POLL_SECONDS = 0.25
 _HELD_BACK_POLL_SECONDS = 0.02
-_SIP = 128
+_SIP = 64
 _SLOW_SECONDS = 1.0
 _LIVE_SECONDS = 5.0
 FRESH_MS = 3000
@@ -63,8 +63,8 @@ class InputLoop:
         self._on_answered = on_answered
         self._encode = getattr(msgspec, settings.worker.prediction_format).Encoder().encode
         self._roles = {self._topics.labelled: "labelled", self._topics.unlabelled: "unlabelled"}
-        self._is_holding_labels = False
-        self._live_until = 0.0
+        self._had_labels = False
+        self._live_until = self._assigned_ms = 0.0
         self._most_records = settings.worker.batch_size
         self._probation: Counter[tuple[str, int]] = Counter()
         # These two are replaced whole, since other threads read them.
@@ -91,12 +91,21 @@ class InputLoop:
 
     def _poll(self) -> list[Record]:
         is_behind = self._log.lag() > self._settings.worker.max_follower_lag
-        hold = is_behind or self._log.is_restoring or self._log.replica.log.paused
-        if hold != self._is_holding_labels:
-            self._member.set_paused(self._topics.labelled, hold)
-            self._is_holding_labels = hold
-        timeout = _HELD_BACK_POLL_SECONDS if is_behind else _POLL_SECONDS
-        records = self._member.poll(self._batch_size(), timeout)
+        is_stopped = self._log.is_restoring or self._log.replica.log.paused
+        # Live mail waits for the labels in its batch. So a backfill beside it goes in sips, and
+        # the mail that gathered during a sip gets the next batch to itself.
+        is_live = (
+            time.monotonic() < self._live_until and self.lag["unlabelled"] < self._most_records
+        )
+        is_backfill = is_live and self.lag["labelled"] > _SIP
+        is_yielding = is_backfill and self._had_labels and self.lag["unlabelled"] > 0
+        hold = is_behind or is_stopped or is_yielding
+        self._member.set_paused(self._topics.labelled, hold)
+        records = self._member.poll(
+            min(_SIP, self._most_records) if is_backfill and not hold else self._most_records,
+            _HELD_BACK_POLL_SECONDS if is_behind or is_yielding else _POLL_SECONDS,
+        )
+        self._had_labels = any(record.topic == self._topics.labelled for record in records)
         self._note_assignment()
         lag = self._member.lag()
         self.lag = {role: lag.get(topic, 0) for topic, role in self._roles.items()}
@@ -104,13 +113,6 @@ class InputLoop:
             logger.error("input lost to retention", **gap._asdict())
             self._metrics.input_lost.labels(self._roles[gap.topic]).inc(gap.end - gap.start)
         return records
-
-    def _batch_size(self) -> int:
-        """Live mail waits for the labels in its batch, so a backfill beside it goes in sips."""
-        full = self._most_records
-        is_live = time.monotonic() < self._live_until and self.lag["unlabelled"] < full
-        is_backfill = self.lag["labelled"] > _SIP and not self._is_holding_labels
-        return min(full, _SIP) if is_live and is_backfill else full
 
     def _pace(self, records: int, seconds: float) -> None:
         """Slow records, such as refs to fetch, must not hold a batch past the group's patience."""
@@ -127,7 +129,7 @@ class InputLoop:
         for partition, generation in assignment.items():
             if self.assignment.get(partition) != generation:
                 self._probation[partition] = self._settings.worker.batch_size
-        self.assignment = assignment
+        self.assignment, self._assigned_ms = assignment, time.time() * 1000
         owned = Counter(self._roles[topic] for topic, _ in assignment)
         logger.info("partitions assigned", **{role: owned[role] for role in self._roles.values()})
 
@@ -171,11 +173,12 @@ class InputLoop:
             yield group
 
     def _is_suspect(self, record: Record) -> bool:
-        # A crash and a takeover take seconds, so a fresh record has killed nobody yet.
+        if (record.topic, record.partition) not in self._probation:
+            return False
+        # A crash and a takeover take seconds, so what came later has killed nobody yet. A record
+        # from the future says nothing of when it came.
         return (
-            bool(self._probation)
-            and (record.topic, record.partition) in self._probation
-            and abs(time.time() * 1000 - record.timestamp_ms) > FRESH_MS
+            not self._assigned_ms - FRESH_MS < record.timestamp_ms < time.time() * 1000 + FRESH_MS
         )
 
     def _draft(self, opened: Sequence[tuple[Record, Envelope | BadRecord]], batch: _Batch) -> None:
