@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from stream_nb.worker.service import Worker
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_M_ARENA_MAX = -8
 
 
 @click.command("worker")
@@ -31,24 +30,14 @@ def command(load: LoadSettings, http: str | None, spamd: str | None, milter: str
     # Nothing needs draining yet, and the imports take a second.
     with _on_signals(lambda: sys.exit(0)):
         settings = load({"http": http, "spamd": spamd, "milter": milter}, verbose=True)
-        _tune_for_threads()
 
+        from stream_nb.worker.process import dedicate_process
         from stream_nb.worker.service import Worker
 
         worker = Worker(settings)
+        dedicate_process(lambda: worker.is_ready)
         with stopped_by_signals(worker), listening(worker):
             worker.run()
-
-
-def _tune_for_threads() -> None:
-    import ctypes
-    import platform
-
-    # A commit is five round trips, and by default each may wait 5 ms for the interpreter.
-    sys.setswitchinterval(0.001)
-    if platform.libc_ver()[0] == "glibc":
-        # Or each thread gets an arena of its own, and keeps the fetch buffers that it has freed.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def listening(worker: "Worker") -> AbstractContextManager[dict[str, "Address"]]:

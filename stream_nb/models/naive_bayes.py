@@ -101,6 +101,8 @@ class NaiveBayes:
         if not all(isinstance(name, str) for name in names):
             raise TypeError("a class name is not a string")
         totals = stored(state["totals"], len(names), 1, 2)
+        if (totals < 0).any():
+            raise ValueError("a class has a negative total")
         for likelihood, part in zip(self._likelihoods, state["likelihoods"], strict=True):
             likelihood.restore(part, len(names))
         self.classes.restore(names)
