@@ -154,7 +154,7 @@ def test_an_index_of_another_name_is_known_by_its_first_line(tmp_path):
     [
         ("index", b"spam gone.eml\n", r"cannot read .*gone\.eml: No such file"),
         ("index", b"# note\nspam\n", "line 2: expected a label and a path"),
-        ("mail.gz", gzip.compress(mail(1))[:-9], "is damaged"),
+        ("mail.gz", gzip.compress(mail(1), mtime=0)[:-9], "is damaged"),
         ("book.csv", b"PK\x03\x04rest", "a zip archive or a workbook"),
     ],
 )
