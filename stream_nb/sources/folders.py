@@ -8,7 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from stream_nb.sources.base import ReadOptions
-from stream_nb.sources.mails import Entry, read_file
+from stream_nb.sources.mails import Entry
 from stream_nb.sources.mbox import is_mbox, mbox_entries
 from stream_nb.sources.opened import HEAD_BYTES
 
@@ -65,13 +65,13 @@ class FolderWalk:
         own = label or ("inbox" if subfolders else None)
         # A name starts with the time of delivery, so the order survives a move from new to cur.
         mails = [
-            (mail.name, mail.path)
+            (mail.name.find("."), mail.name, mail.path)
             for box in boxes
             if box.name in ("cur", "new")
             for mail in os.scandir(box.path)
             if mail.name[0] != "." and mail.is_file()
         ]
-        for _, mail in sorted(mails, key=lambda mail: _delivery_order(mail[0])):
+        for _, _, mail in sorted(mails):
             yield mail, own, None
         for box in subfolders:
             name = box.name.removeprefix(".").removeprefix("INBOX.").partition(".")[0]
@@ -88,7 +88,7 @@ class FolderWalk:
         if path.lower().endswith(_NOT_MAIL):
             self._others.append(path)
             return
-        head = read_file(path, HEAD_BYTES)
+        head = _head(path)
         is_named_mbox = path.endswith(".mbox")
         if not head:
             return
@@ -100,16 +100,21 @@ class FolderWalk:
             yield path, label, None
 
 
+def _head(path: str) -> bytes:
+    """Three system calls, where `open` takes seven."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, HEAD_BYTES)
+    finally:
+        os.close(descriptor)
+
+
 def _listing(path: str) -> list[os.DirEntry[str]]:
     return sorted(os.scandir(path), key=lambda child: (_by_number(child.name), child.name))
 
 
 def _by_number(name: str) -> str:
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), name)
-
-
-def _delivery_order(name: str) -> tuple[int, str]:
-    return name.find("."), name
 
 
 def _in_turns(entries: list[Entry]) -> list[Entry]:

@@ -3,32 +3,28 @@
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from stream_nb.errors import InputError
-from stream_nb.records import MAX_MESSAGE_BYTES
+from stream_nb.records import MAX_MESSAGE_BYTES, Message
 from stream_nb.sources.base import BATCH_BYTES, BATCH_MESSAGES, Batch, Source
 
 # One byte past the limit, so that an oversized mail is refused like any other, but not held.
 _MOST_BYTES = MAX_MESSAGE_BYTES + 1
 _FIRST_READ = 2**16
 _USUAL_BYTES = 2**13
+_OPEN_AT_ONCE = 64
 _GZIP = b"\x1f\x8b\x08"
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 
 
-class Span(NamedTuple):
-    """The place of a mail inside an mbox."""
-
-    file: str | int
-    """A path, or the descriptor of a temporary copy."""
-    start: int
-    length: int
-    is_escaped: bool
-
+Span: TypeAlias = tuple[str | int, int, int, bool]
+"""A mail inside an mbox: the path or the descriptor of a temporary copy, the start, the length,
+and whether it has escaped lines. A named tuple would take five times as long to reach a child."""
 
 Entry: TypeAlias = tuple[str, str | None, Span | None]
 """A mail's name, label and span. With no span, it is the whole file of that name."""
@@ -45,13 +41,17 @@ class MailChunk:
         return _size(self.entries)
 
     def load(self) -> Iterator[Batch]:
-        start = 0
-        while start < len(self.entries):
-            mails = _read(self.entries[start:])
-            taken = self.entries[start : start + len(mails)]
-            names, labels, _ = zip(*taken, strict=True)
-            yield Batch(list(mails), list(labels), list(names), size=_size(taken))
-            start += len(mails)
+        start, room = 0, BATCH_BYTES
+        mails: list[Message] = []
+        with closing(_read(self.entries)) as each:
+            for stop, mail in enumerate(each, 1):
+                mails.append(mail)
+                room -= len(mail)
+                if room <= 0 or stop == len(self.entries):
+                    taken = self.entries[start:stop]
+                    names, labels, _ = zip(*taken, strict=True)
+                    yield Batch(mails, list(labels), list(names), size=_size(taken))
+                    start, room, mails = stop, BATCH_BYTES, []
 
 
 def mail_source(
@@ -73,29 +73,29 @@ def _chunks(entries: Iterator[Entry]) -> Iterator[MailChunk]:
 
 
 def _size(entries: Iterable[Entry]) -> int:
-    return sum(span.length if span else _USUAL_BYTES for _, _, span in entries)
+    return sum([span[2] if span else _USUAL_BYTES for _, _, span in entries])
 
 
-def _read(entries: list[Entry]) -> list[bytes]:
-    """As many of the mails as fit in a batch."""
-    mails = []
-    room = BATCH_BYTES
-    opened: dict[str, int] = {}
-    try:
-        for name, _, span in entries:
-            mail = _read_span(span, opened) if span else read_file(name)
-            if mail.startswith(_GZIP):
-                mail = _unpacked(mail, name)
-            mails.append(mail)
-            room -= len(mail)
-            if room <= 0 or len(opened) > 64:
-                break
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
-    finally:
-        for descriptor in opened.values():
-            os.close(descriptor)
-    return mails
+def _read(entries: list[Entry]) -> Generator[bytes, None, None]:
+    for first in range(0, len(entries), _OPEN_AT_ONCE):
+        some = entries[first : first + _OPEN_AT_ONCE]
+        opened: dict[str, int] = {}
+        try:
+            for name, _, span in some:
+                path = span[0] if span else name
+                if isinstance(path, str) and path not in opened:
+                    opened[path] = os.open(path, os.O_RDONLY)
+                    if not span and hasattr(os, "posix_fadvise"):
+                        # The disk then fetches the files together, and not one after another.
+                        os.posix_fadvise(opened[path], 0, _FIRST_READ, os.POSIX_FADV_WILLNEED)
+            for name, _, span in some:
+                mail = _read_span(span, opened) if span else _read_whole(opened[name])
+                yield _unpacked(mail, name) if mail.startswith(_GZIP) else mail
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None
+        finally:
+            for descriptor in opened.values():
+                os.close(descriptor)
 
 
 def _unpacked(mail: bytes, name: str) -> bytes:
@@ -106,23 +106,17 @@ def _unpacked(mail: bytes, name: str) -> bytes:
         raise InputError(f"{name} is damaged: {error}") from None
 
 
-def read_file(path: str, most: int = _MOST_BYTES) -> bytes:
-    """Up to `most` bytes. Most mails take three system calls here, and seven with `open`."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        data = os.read(descriptor, min(most, _FIRST_READ))
-        if _FIRST_READ == len(data) < most:
-            return os.pread(descriptor, min(most, os.fstat(descriptor).st_size), 0)
+def _read_whole(descriptor: int) -> bytes:
+    """Most mails take one system call."""
+    data = os.pread(descriptor, _FIRST_READ, 0)
+    if len(data) < _FIRST_READ:
         return data
-    finally:
-        os.close(descriptor)
+    return os.pread(descriptor, min(_MOST_BYTES, os.fstat(descriptor).st_size), 0)
 
 
 def _read_span(span: Span, opened: dict[str, int]) -> bytes:
     file, start, length, is_escaped = span
     if isinstance(file, str):
-        if file not in opened:
-            opened[file] = os.open(file, os.O_RDONLY)
         file = opened[file]
     if length > MAX_MESSAGE_BYTES + 2:
         return os.pread(file, _MOST_BYTES, start)

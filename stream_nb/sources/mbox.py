@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from stream_nb.sources.mails import Entry, Span
+from stream_nb.sources.mails import Entry
 
 BLOCK_BYTES = 2**18
 _LOOK_AHEAD = 2048
@@ -38,10 +38,10 @@ def mbox_entries(
         if mail is None:
             is_escaped = True
         else:
-            yield f"{name}:{number}", label, Span(file, start, line - start, is_escaped)
+            yield f"{name}:{number}", label, (file, start, line - start, is_escaped)
             start, number, is_escaped = mail, number + 1, False
     if (end := stream.seek(0, 2)) > start:
-        yield f"{name}:{number}", label, Span(file, start, end - start, is_escaped)
+        yield f"{name}:{number}", label, (file, start, end - start, is_escaped)
 
 
 def _from_lines(stream: IO[bytes], offset: int) -> Iterator[tuple[int, int | None]]:

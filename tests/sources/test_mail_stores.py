@@ -4,6 +4,7 @@ import mailbox
 import os
 import random
 import re
+import resource
 import sys
 
 import pytest
@@ -161,6 +162,17 @@ def test_an_index_of_another_name_is_known_by_its_first_line(tmp_path):
 def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause):
         messages(put(tmp_path, {name: content}) / name)
+
+
+def test_many_files_are_read_in_order_with_few_open_at_once(tmp_path):
+    put(tmp_path, {f"{n}.eml": mail(n) for n in range(400)})
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    in_use = max(map(int, os.listdir("/dev/fd")))  # noqa: PTH208
+    resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + 100, limits[1]))
+    try:
+        assert messages(tmp_path) == [mail(n) for n in range(400)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_batches_are_bounded_and_an_oversized_mail_is_not_held(tmp_path, monkeypatch):
