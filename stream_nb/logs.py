@@ -3,20 +3,31 @@
 import logging
 import sys
 import traceback
+from collections.abc import MutableMapping
+from functools import cached_property
 from pathlib import Path
-
-import structlog
-from structlog.typing import Processor
+from typing import Any
 
 
-def get_logger(name: str) -> structlog.stdlib.BoundLogger:
+class Logger:
+    """Takes an event's fields as keywords."""
+
+    def __init__(self, logger: logging.Logger) -> None:
+        self._logger = logger
+
+    def info(self, event: str, **fields: object) -> None:
+        self._logger.info(event, extra=fields)
+
+    def warning(self, event: str, **fields: object) -> None:
+        self._logger.warning(event, extra=fields)
+
+    def error(self, event: str, **fields: object) -> None:
+        self._logger.error(event, extra=fields)
+
+
+def get_logger(name: str) -> Logger:
     """Goes through `logging`, so a program that embeds the worker decides what is shown."""
-    logger: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-        logging.getLogger(name),
-        [structlog.stdlib.filter_by_level, structlog.stdlib.render_to_log_kwargs],
-        wrapper_class=structlog.stdlib.BoundLogger,
-    )
-    return logger
+    return Logger(logging.getLogger(name))
 
 
 def describe_failure(error: BaseException) -> str:
@@ -26,18 +37,28 @@ def describe_failure(error: BaseException) -> str:
     return f"{type(error).__name__} at {places}"
 
 
-def configure_logging(level: str = "info", style: str = "auto") -> None:
-    is_text = style == "text" or (style == "auto" and sys.stderr.isatty())
-    renderer: Processor = (
-        structlog.dev.ConsoleRenderer(
-            colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
+class _Formatter(logging.Formatter):
+    """Most commands log nothing, and structlog would be a seventh of their start-up."""
+
+    def __init__(self, is_text: bool) -> None:
+        super().__init__()
+        self._is_text = is_text
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._structured.format(record)
+
+    @cached_property
+    def _structured(self) -> logging.Formatter:
+        import structlog
+
+        renderer: structlog.typing.Processor = (
+            structlog.dev.ConsoleRenderer(
+                colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
+            )
+            if self._is_text
+            else structlog.processors.JSONRenderer()
         )
-        if is_text
-        else structlog.processors.JSONRenderer()
-    )
-    handler = logging.StreamHandler()
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
+        return structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[
                 structlog.processors.TimeStamper(fmt="iso", key="time"),
                 structlog.stdlib.add_log_level,
@@ -47,7 +68,11 @@ def configure_logging(level: str = "info", style: str = "auto") -> None:
             ],
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer],
         )
-    )
+
+
+def configure_logging(level: str = "info", style: str = "auto") -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(style == "text" or (style == "auto" and sys.stderr.isatty())))
     # Libraries stay quiet at any level: the clients' debug lines hold whole records, and the
     # worker reports their failures once instead of on every retry.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -56,8 +81,8 @@ def configure_logging(level: str = "info", style: str = "auto") -> None:
 
 
 def _without_exception_text(
-    _logger: object, _level: str, event: structlog.typing.EventDict
-) -> structlog.typing.EventDict:
+    _logger: object, _level: str, event: MutableMapping[str, Any]
+) -> MutableMapping[str, Any]:
     if (raised := event.pop("exc_info", None)) and raised[1] is not None:
         event["error"] = describe_failure(raised[1])
     return event

@@ -21,7 +21,6 @@ from stream_nb.worker.intake import draft_updates
 from stream_nb.worker.log import UpdatesLog
 from stream_nb.worker.replica import Replica, Version
 from stream_nb.worker.snapshots import CHUNK_BYTES
-from stream_nb.worker.snapshotter import write_snapshot
 from stream_nb.worker.topics import check_internal_topics, connect
 
 _IMPORT_TIMEOUT_SECONDS = 120.0
@@ -191,4 +190,7 @@ class Client:
     def _snapshot_if_behind(self, updates: int) -> None:
         # A cluster has workers for this. A state file may never see one.
         if not self.settings.brokers and self._bare_log.snapshot_lag() >= updates:
+            # Here, since it brings the metrics, which no command that only reads should load.
+            from stream_nb.worker.snapshotter import write_snapshot
+
             write_snapshot(self.transport, self._bare_log)
