@@ -1,128 +1,154 @@
 """The mail model beside bogofilter's bulk mode, from Python and from the command line.
 
-Both learn the same mails and then classify the same others. bogofilter reads files from the page
-cache. It is started once for each batch, or for each label when it learns.
+Both learn half of an input and classify the other half, and then ten times the whole input.
+Generated mails are all distinct. A public set is copied, with a new Message-ID for each copy.
+The library's caches are emptied before every run, and a command's time includes its start-up.
 """
 
+import gc
 import itertools
-import re
-import subprocess
-import sys
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.bogofilter import Bogofilter
 from benchmarks.inputs import Labelled
-from benchmarks.timing import Figure, Row, side_by_side
+from benchmarks.mail_files import command, write_maildir, write_mbox, write_mbox_per_label
+from benchmarks.timing import Row, side_by_side
 from stream_nb import Classifier
 
 PEER = "bogofilter"
+TEXTS = "short texts"
+TIMES = 10
+ONE_A_CALL_TARGET = LEARNING_TARGET = 3
 
 
-def run(data: Path) -> Iterator[Row | Figure]:
+def run(data: Path) -> Iterator[Row]:
     generator = inputs.Generator()
-    corpus, modern = inputs.stream(data / "spamassassin"), generator.modern(600)
+
+    def copied(mails: Labelled) -> tuple[Labelled, Labelled]:
+        return mails, inputs.multiplied(mails, TIMES)
+
+    def generated(make: Callable[[int], Labelled], count: int) -> tuple[Labelled, Labelled]:
+        return make(count), make(TIMES * count)
+
     shapes = [
-        ("short texts", inputs.short_texts(data), None),
-        ("spamassassin", corpus, 5),
-        ("modern", modern, 8),
-        ("CJK", generator.cjk(1000), None),
-        ("10 MB attachments", generator.with_attachment(4), None),
+        (TEXTS, lambda: (texts := inputs.short_texts(data), TIMES * texts), None),
+        ("spamassassin", lambda: copied(inputs.stream(data / "spamassassin")), 5),
+        ("modern", lambda: generated(generator.modern, 600), 8),
+        ("CJK", lambda: generated(generator.cjk, 500), None),
+        ("10 MB attachments", lambda: generated(generator.with_attachment, 2), None),
     ]
-    for name, mails, target in shapes:
+    for name, make, target in shapes:
+        usual, tenfold = make()
         with tempfile.TemporaryDirectory() as folder:
-            yield from _python_rows(name, mails, target, Path(folder))
-    with tempfile.TemporaryDirectory() as folder:
-        yield from _command_rows(corpus, Path(folder))
+            contest = Contest(name, target, Path(folder))
+            yield from contest.usual_rows(usual)
+            yield from contest.tenfold_rows(tenfold)
 
 
-def _write(mails: Labelled, folder: Path) -> list[Path]:
-    folder.mkdir(parents=True)
-    paths = [folder / str(number) for number in range(len(mails))]
-    for path, (mail, _) in zip(paths, mails, strict=True):
-        path.write_bytes(mail)
-    return paths
+class Contest:
+    """One input. Only those with a target also go through the command line."""
 
+    def __init__(self, name: str, target: float | None, folder: Path) -> None:
+        self._name, self._target, self._folder = name, target, folder
+        self._ours, self._theirs = Classifier(), Bogofilter(folder / "trained")
+        self._unused = (folder / str(number) for number in itertools.count())
 
-def _python_rows(name: str, mails: Labelled, target: float | None, folder: Path) -> Iterator[Row]:
-    is_text = name == "short texts"
-    messages = [mail.decode() if is_text else mail for mail, _ in mails]
-    labels = [label for _, label in mails]
-    # A text is the body of a mail without headers.
-    paths = _write([(b"\n" * is_text + mail, label) for mail, label in mails], folder / "mails")
-    ours, theirs = Classifier(), Bogofilter(folder / "trained")
-    ours.learn_many(messages[::2], labels[::2])
-    theirs.learn(paths[::2], labels[::2])
-    unseen, unseen_paths = messages[1::2], paths[1::2]
-    ours.classify_many(unseen)
+    def usual_rows(self, mails: Labelled) -> Iterator[Row]:
+        name, target, ours, theirs = self._name, self._target, self._ours, self._theirs
+        messages, labels, paths = self._prepare(mails, next(self._unused))
+        ours.learn_many(messages[::2], labels[::2])
+        ours.classify_many(messages[::2])  # Loads the kernels.
+        theirs.learn(paths[::2], labels[::2])
 
-    many, single, peer = side_by_side(
-        lambda: ours.classify_many(unseen),
-        lambda: [ours.classify(message) for message in unseen],
-        lambda: theirs.classify(unseen_paths),
-    )
-    yield Row("`classify_many`", name, len(unseen), many, PEER, peer, target)
-    yield Row("`classify`, one a call", name, len(unseen), single, PEER, peer, target and 3)
-
-    fresh = (Bogofilter(folder / str(number)) for number in itertools.count())
-    learning, peer = side_by_side(
-        lambda: Classifier().learn_many(messages, labels),
-        lambda: next(fresh).learn(paths, labels),
-    )
-    yield Row("`learn_many`", name, len(mails), learning, PEER, peer, target and 3)
-
-    more = inputs.multiplied(mails[1::2], 10)
-    more_paths = _write([(b"\n" * is_text + mail, label) for mail, label in more], folder / "more")
-    more_messages = [mail.decode() if is_text else mail for mail, _ in more]
-    many, peer = side_by_side(
-        lambda: ours.classify_many(more_messages), lambda: theirs.classify(more_paths), runs=1
-    )
-    yield Row("`classify_many`", f"{name} × 10", len(more), many, PEER, peer, target)
-
-
-def _write_mbox(mails: Labelled, path: Path) -> None:
-    with path.open("wb") as mbox:
-        for mail, _ in mails:
-            content = mail.partition(b"\n")[2] if mail.startswith(b"From ") else mail
-            mbox.write(b"From sender@example.com Mon Jan  5 10:00:00 2026\n")
-            mbox.write(re.sub(rb"\n(>*From )", rb"\n>\1", content).rstrip() + b"\n\n")
-
-
-def _command(*arguments: object) -> None:
-    command = [sys.executable, "-m", "stream_nb", *map(str, arguments), "--json"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-def _command_rows(corpus: Labelled, folder: Path) -> Iterator[Row | Figure]:
-    """One run each, start-up included, on five copies of the corpus."""
-    mails = inputs.multiplied(corpus, 5)
-    name, count = "spamassassin × 5", len(mails)
-    state, theirs = folder / "state", Bogofilter(folder / "peer")
-    boxes = {label: folder / f"{label}.mbox" for label in ("ham", "spam")}
-    for label, box in boxes.items():
-        _write_mbox([mail for mail in mails if mail[1] == label], box)
-    learning, peer = side_by_side(
-        lambda: [_command("learn", "--state", state, "--label", *box) for box in boxes.items()],
-        lambda: [theirs.learn_mailbox(box, label) for label, box in boxes.items()],
-        runs=1,
-    )
-    yield Row("`stream-nb learn`, mbox", name, count, learning, PEER, peer, 3)
-
-    mbox, maildir = folder / "all.mbox", folder / "Maildir"
-    _write_mbox(mails, mbox)
-    _write(mails, maildir / "cur")
-    for empty in ("new", "tmp"):
-        (maildir / empty).mkdir()
-    for kind, path in (("mbox", mbox), ("Maildir", maildir)):
-        one, two, peer = side_by_side(
-            lambda path=path: _command("classify", "--state", state, "--jobs", 1, path),
-            lambda path=path: _command("classify", "--state", state, "--jobs", 2, path),
-            lambda path=path: theirs.classify_mailbox(path),
-            runs=1,
+        unseen = messages[1::2]
+        many, single, peer = side_by_side(
+            _uncached(lambda: ours.classify_many(unseen)),
+            _uncached(lambda: [ours.classify(message) for message in unseen]),
+            lambda: theirs.classify(paths[1::2]),
         )
-        yield Row(f"`stream-nb classify`, {kind}", name, count, two, PEER, peer, 5)
-        yield Figure(
-            f"`stream-nb classify`, {kind}: two cores", one.wall / two.wall, "×", None, 1.6
+        yield Row("`classify_many`", name, len(unseen), many, PEER, peer, target)
+        single_target = target and ONE_A_CALL_TARGET
+        yield Row("`classify`, one a call", name, len(unseen), single, PEER, peer, single_target)
+
+        learning, peer = side_by_side(
+            _uncached(lambda: Classifier().learn_many(messages, labels)),
+            lambda: Bogofilter(next(self._unused)).learn(paths, labels),
         )
+        learning_target = target and LEARNING_TARGET
+        yield Row("`learn_many`", name, len(mails), learning, PEER, peer, learning_target)
+
+    def tenfold_rows(self, mails: Labelled) -> Iterator[Row]:
+        name, count, target = f"{self._name} × {TIMES}", len(mails), self._target
+        maildir, mbox, boxes, state, export = itertools.islice(self._unused, 5)
+        messages, labels, paths = self._prepare(mails, maildir)
+        from_python = _uncached(lambda: self._ours.classify_many(messages))
+        if target is None:
+            many, peer = side_by_side(from_python, lambda: self._theirs.classify(paths))
+            yield Row("`classify_many`", name, count, many, PEER, peer)
+            return
+
+        write_mbox(mails, mbox)
+        self._ours.save(export)
+        command("import", "--state", state, export)
+        os.sync()
+        many, on_mbox, peer_on_mbox, on_maildir, peer_on_maildir = side_by_side(
+            from_python,
+            lambda: command("classify", "--state", state, "--json", mbox),
+            lambda: self._theirs.classify_mailbox(mbox),
+            lambda: command("classify", "--state", state, "--json", maildir),
+            lambda: self._theirs.classify_mailbox(maildir),
+        )
+        for path, ours, peer in (
+            ("`classify_many`", many, peer_on_mbox),
+            ("`stream-nb classify`, mbox", on_mbox, peer_on_mbox),
+            ("`stream-nb classify`, Maildir", on_maildir, peer_on_maildir),
+        ):
+            yield Row(path, name, count, ours, PEER, peer, target)
+
+        by_label = write_mbox_per_label(mails, boxes)
+        os.sync()
+
+        def teach_peer() -> None:
+            fresh = Bogofilter(next(self._unused))
+            for label, box in by_label.items():
+                fresh.learn_mailbox(box, label)
+
+        many, on_mbox, peer = side_by_side(
+            _uncached(lambda: Classifier().learn_many(messages, labels)),
+            lambda: command("learn", "--state", next(self._unused), "--json", boxes),
+            teach_peer,
+        )
+        yield Row("`learn_many`", name, count, many, PEER, peer, LEARNING_TARGET)
+        yield Row("`stream-nb learn`, mbox", name, count, on_mbox, PEER, peer, LEARNING_TARGET)
+
+    def _prepare(self, mails: Labelled, maildir: Path) -> tuple[list, list[str], list[Path]]:
+        """Our messages, their labels, and the peer's files."""
+        is_text = self._name == TEXTS
+        # A text is the body of a mail without headers.
+        paths = write_maildir([(b"\n" * is_text + mail, label) for mail, label in mails], maildir)
+        messages = [mail.decode() if is_text else mail for mail, _ in mails]
+        return messages, [label for _, label in mails], paths
+
+
+def _uncached(job: Callable[[], object]) -> Callable[[], object]:
+    """The job, after emptying the bounded caches. The unbounded ones hold only constant tables."""
+    cache_type = type(lru_cache(print))
+    caches = [
+        found
+        for found in gc.get_objects()
+        if type(found) is cache_type
+        and str(found.__module__).startswith("stream_nb")
+        and found.cache_info().maxsize
+    ]
+
+    def run_job() -> object:
+        for cache in caches:
+            cache.cache_clear()
+        return job()
+
+    return run_job
