@@ -121,10 +121,10 @@ def read_name(data: Buffer, at: int, stop: int, classes: Bytes, ends: int) -> tu
     return key, at
 
 
-def key_of(name: str) -> int:
-    """What `mix` makes of a name, without waiting for the compiler."""
+def key_of(name: str, *more: int) -> int:
+    """What `mix` makes of a name, and then of more numbers, without waiting for the compiler."""
     key = EMPTY_KEY
-    for byte in name.encode():
+    for byte in (*name.encode(), *more):
         key = (key ^ byte) * _PRIME & _KEY_BITS
     return key
 

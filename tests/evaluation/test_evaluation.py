@@ -2,7 +2,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from selectolax.lexbor import LexborHTMLParser
+import turbohtml
 from sklearn.metrics import roc_auc_score
 
 from stream_nb import Classifier
@@ -104,7 +104,7 @@ def test_the_report_stands_alone_and_keeps_labels_as_text():
     hostile = '<script src="//a.test">'
     items = texts(*[("red", hostile), ("green", "<img src=x>")] * 20)
     scoring = Scoring(evaluated(items, Classifier("multinomial")))
-    page = LexborHTMLParser(render(hostile, hostile, [scoring, scoring]))
-    assert not page.css("script, img, link, [src], [href]")
-    assert hostile in [cell.text() for cell in page.css("td")]
-    assert [len(svg.css("polyline")) for svg in page.css("svg")] == [2, 2, 2, 2]
+    page = turbohtml.parse(render(hostile, hostile, [scoring, scoring]))
+    assert not page.select("script, img, link, [src], [href]")
+    assert hostile in [cell.text for cell in page.select("td")]
+    assert [len(svg.select("polyline")) for svg in page.select("svg")] == [2, 2, 2, 2]

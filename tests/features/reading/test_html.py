@@ -1,9 +1,10 @@
+import colorsys
 import random
 
 import pytest
 
 from stream_nb.features.reading import Signal
-from stream_nb.features.reading.html import page
+from stream_nb.features.reading.html import page, rules
 from tests.features.reading.mails import HAM_WORDS, PITCH, read_html, signals, words
 
 HIDING_STYLES = """
@@ -195,6 +196,7 @@ def test_markup_lists_each_shape_once():
         "<style>" + "div div div b i{color:red}" * 20_000 + "</style>" + "<div><i>" * 20_000,
         "&nbsp;&zwnj; " * 50_000,
         "<p>" + "".join(f"<b a{number}>" for number in range(5000)) + "<p> " * 5000,
+        f"<p><b title={'a' * 100_000}>" + "<p> " * 5000,
     ],
     ids=[
         "sheet",
@@ -206,6 +208,7 @@ def test_markup_lists_each_shape_once():
         "selectors",
         "blanks",
         "copies",
+        "large-copies",
     ],
 )
 def test_markup_does_not_use_up_the_budget(padding):
@@ -223,8 +226,8 @@ def test_markup_does_not_use_up_the_budget(padding):
         "<div class=a>{}</div><style>.a{{display:none}}</style>",
     ],
 )
-def test_hiding_holds_across_stretches(template):
-    long_text = f"<p>{HAM_WORDS}</p>" * (4 * page.STRETCH_BYTES // len(HAM_WORDS))
+def test_hiding_holds_past_the_opening(template):
+    long_text = f"<p>{HAM_WORDS}</p>" * (4 * page.OPENING_BYTES // len(HAM_WORDS))
     assert words(read_html(template.format(long_text) + PITCH)) == PITCH
 
 
@@ -232,29 +235,37 @@ def test_a_page_can_be_hidden_whole():
     assert words(read_html(f"<html hidden>{HAM_WORDS}")) == ""
 
 
-def _random_page(rng):
-    colors = ["white", "#000", "navy", "#fefefe", "#aaaaaa", "#b0b0b0", "#9f9f9f", "#0000ee"]
-    styles = [it.strip() for it in (HIDING_STYLES + SHOWING_STYLES).replace("\n", "|").split("|")]
-    styles += [f"{name}:{color}" for name in ("color", "background") for color in colors] * 3
-    tags = ["div", "p", "span", "font", "a href=a", "table><td", "li", "body", "html", "b class=a"]
-    pieces = [f"<style>{rng.choice(['.a', 'p', 'p b'])}{{{rng.choice(styles)}}}</style>"]
-    for number in range(rng.randint(1, 12)):
-        tag, color = rng.choice(tags), rng.choice(colors)
-        attribute = rng.choice(
-            [f'style="{rng.choice(styles)}"', f"color={color} bgcolor={color}", ""]
-        )
-        pieces += f"<{tag} {attribute}>", rng.choice([f" w{number} ", "", "</div>", "</font>"])
-    return "".join(pieces)
+def test_a_page_cannot_mark_its_own_text_as_matched():
+    source = f"<style>b i{{display:none}}</style><b><i>a</i></b><p {rules.MATCHES}=0>{PITCH}"
+    view = read_html(source)
+    assert words(view) == PITCH
+    assert view.markup == b"style\nb\ni\np\n"
 
 
-def check_suspects(count, monkeypatch):
+def test_a_colour_is_the_same_in_every_notation():
     rng = random.Random(0)
-    sources = [_random_page(rng) for _ in range(count)]
-    quick = [words(read_html(source)) for source in sources]
-    monkeypatch.setattr(page, "suspect_selectors", lambda *_: {"*"})
-    for source, text in zip(sources, quick, strict=True):
-        assert words(read_html(source)) == text, source
+    for _ in range(300):
+        hue, saturation, light = rng.randrange(360), rng.randint(0, 100), rng.randint(0, 100)
+        shares = colorsys.hls_to_rgb(hue / 360, light / 100, saturation / 100)
+        rgb = [round(255 * share) for share in shares]
+        same = [f"hsl({hue},{saturation}%,{light}%)", "rgb({} {} {})".format(*rgb)]
+        other = "#" + bytes([rgb[0], rgb[1] ^ 128, rgb[2]]).hex()
+        for ink in (*same, other):
+            view = read_html(f"<p style='background:#{bytes(rgb).hex()};color:{ink}'>a")
+            assert words(view) == ("a" if ink == other else ""), ink
 
 
-def test_styling_only_the_suspects_hides_as_much_as_styling_everything(monkeypatch):
-    check_suspects(1500, monkeypatch)
+def test_the_cascade_goes_by_importance_then_specificity_then_order():
+    rng = random.Random(0)
+    ascending = ["*", "p", "div>p", ".a", "p.a", "div .a[id]", "#b", "p#b"]
+    for _ in range(500):
+        picks = [
+            (rng.random() < 0.2, rng.randrange(len(ascending)), place, rng.choice(["0", "9px"]))
+            for place in range(rng.randint(1, 5))
+        ]
+        sheet = "".join(
+            f"{ascending[rank]}{{font-size:{size}{'!important' * is_important}}}"
+            for is_important, rank, _, size in picks
+        )
+        view = read_html(f"<style>{sheet}</style><div><p class=a id=b>a")
+        assert words(view) == ("" if max(picks)[-1] == "0" else "a"), sheet

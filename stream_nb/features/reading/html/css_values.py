@@ -1,56 +1,124 @@
 """CSS lengths and colours."""
 
-import colorsys
-import re
+import math
 
 import webcolors
 
-NORMAL_SIZE = 16.0
+from stream_nb.compiled import Bytes
+from stream_nb.features.reading.html.css_syntax import (
+    CLASSES,
+    CLOSES,
+    NUMERIC,
+    hex_digit,
+    read_word,
+    skip_to,
+)
+from stream_nb.features.scanning import find, helper, look_up, until, vocabulary
+
+NORMAL_SIZE = 16
 FAINT = 0.1
 """Less opacity than this cannot be read."""
-TRANSPARENT, UNKNOWN_COLOR = -1, -2
+NO_VALUE = -1
+TRANSPARENT, UNKNOWN_COLOR, INHERIT = range(1 << 24, (1 << 24) + 3)
 """Any other colour is its RGB number."""
 
-_LENGTH = re.compile(r"([-+]?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20}))(%|[a-z]*)", re.ASCII)
-_PIXELS = {"pt": 4 / 3, "pc": 16, "rem": 16, "in": 96, "cm": 38, "mm": 4}
-_PIXELS |= dict.fromkeys(("vw", "vh", "vmin", "vmax"), 8)
-_FONT_SIZES = {"em": 1, "ex": 1, "ch": 1, "%": 0.01}
+_HASH, _DOT, _MINUS, _PLUS, _PERCENT, _OPEN = b"#.-+%("
+_FACTOR = -1
+_THIRDS_OF_A_PIXEL = vocabulary(
+    {"pt": 4, "pc rem": 48, "in": 288, "cm": 114, "mm": 12, "vw vh vmin vmax": 24},
+    {"em ex ch": _FACTOR},
+)
 _NAMED = {name: int(webcolors.name_to_hex(name)[1:], 16) for name in webcolors.names()}
-_NAMED |= {"transparent": TRANSPARENT, "window": 0xFFFFFF, "canvas": 0xFFFFFF}
-_NAMED |= {"windowtext": 0, "canvastext": 0}
-_HEX = re.compile(r"#(?:[0-9a-f]{6}(?:[0-9a-f]{2})?|[0-9a-f]{3,4})")
+_NAMED |= {"transparent": TRANSPARENT, "window canvas": 0xFFFFFF, "windowtext canvastext": 0}
+_NAMED |= {"inherit unset currentcolor": INHERIT}
+_COLORS = vocabulary({names: color - NO_VALUE for names, color in _NAMED.items()})
+_RGB, _HSL = 1, 2
+_FUNCTIONS = vocabulary({"rgb rgba": _RGB, "hsl hsla": _HSL})
 
 
-def lengths(value: str) -> list[tuple[float, bool]]:
-    """Each number as pixels or as a factor of the font size, and whether it is the latter."""
-    return [
-        (float(number) * (_FONT_SIZES.get(unit) or _PIXELS.get(unit, 1)), unit in _FONT_SIZES)
-        for number, unit in _LENGTH.findall(value)
-    ]
+@helper
+def next_length(css: Bytes, at: int, stop: int) -> tuple[float, bool, int]:
+    """The next number as pixels or as a factor of the font size, whether it is the latter, and
+    its end. Without one the amount is NaN, of which no comparison holds.
+    """
+    start = until(css, at, stop, CLASSES, NUMERIC)
+    while start < stop:
+        at = start + (css[start] == _MINUS or css[start] == _PLUS)
+        amount, scale, digits = 0.0, 0.0, 0
+        while at < stop and (hex_digit(css, at) < 10 or (css[at] == _DOT and not scale)):
+            if css[at] == _DOT:
+                scale = 1.0
+            elif digits < 40:
+                amount, scale, digits = 10 * amount + hex_digit(css, at), 10 * scale, digits + 1
+            at += 1
+        if digits:
+            amount /= max(scale, 1.0) * (-1 if css[start] == _MINUS else 1)
+            if at < stop and css[at] == _PERCENT:
+                return amount / 100, True, at + 1
+            key, at = read_word(css, at, stop)
+            unit = look_up(_THIRDS_OF_A_PIXEL, key)
+            return amount * unit / 3 if unit > 0 else amount, unit == _FACTOR, at
+        start = until(css, at, stop, CLASSES, NUMERIC)
+    return math.nan, False, stop
 
 
-def color(value: str) -> int | None:
-    """The colour of one lower-case word or function. Any other function's is unknown."""
-    if _HEX.fullmatch(value):
-        if len(value) == 7:
-            return int(value[1:], 16)
-        digits = value[1:] if len(value) > 5 else "".join(2 * digit for digit in value[1:])
-        return _with_alpha(int(digits[:6], 16), int(digits[6:] or "ff", 16) / 255)
-    name, is_function, arguments = value.partition("(")
-    if not is_function:
-        return _NAMED.get(value)
-    numbers = lengths(arguments)
-    if name not in ("rgb", "rgba", "hsl", "hsla") or len(numbers) < 3 or "(" in arguments:
-        return UNKNOWN_COLOR
-    full = 255 if name.startswith("rgb") else 100
-    first, second, third = (min(max(n if share else n / full, 0), 1) for n, share in numbers[:3])
-    if name.startswith("hsl"):
-        first, second, third = colorsys.hls_to_rgb(numbers[0][0] / 360 % 1, third, second)
-    rgb = round(255 * first) << 16 | round(255 * second) << 8 | round(255 * third)
-    return _with_alpha(rgb, numbers[3][0] if len(numbers) > 3 else 1)
-
-
+@helper
 def _with_alpha(rgb: int, alpha: float) -> int:
     if alpha < FAINT:
         return TRANSPARENT
-    return rgb if alpha > 1 - FAINT else UNKNOWN_COLOR
+    return UNKNOWN_COLOR if alpha <= 1 - FAINT else rgb
+
+
+@helper
+def hex_color(css: Bytes, start: int, stop: int) -> int:
+    """The colour of 3, 4, 6 or 8 hexadecimal digits."""
+    digits, value = stop - start, 0
+    if digits > 8 or not 0b101011000 >> digits & 1:
+        return NO_VALUE
+    for at in range(start, stop):
+        digit = hex_digit(css, at)
+        if digit == 16:
+            return NO_VALUE
+        value = value << 8 | digit * 17 if digits < 6 else value << 4 | digit
+    return _with_alpha(value >> 8, (value & 0xFF) / 255) if digits % 3 else value
+
+
+@helper
+def _next_share(css: Bytes, at: int, stop: int, full: int) -> tuple[float, int]:
+    amount, is_share, at = next_length(css, at, stop)
+    share = amount if is_share else amount / full
+    return 0.0 if share < 0 else 1.0 if share > 1 else share, at
+
+
+@helper
+def _function_color(css: Bytes, at: int, stop: int, is_hsl: bool) -> int:
+    hue, full = next_length(css, at, stop)[0], 100 if is_hsl else 255
+    first, at = _next_share(css, at, stop, full)
+    second, at = _next_share(css, at, stop, full)
+    third, at = _next_share(css, at, stop, full)
+    if math.isnan(third):
+        return UNKNOWN_COLOR
+    rgb = 0
+    for channel in range(3):
+        level = (first, second, third)[channel]
+        if is_hsl:
+            turn = (8 * channel + hue / 30) % 12
+            slope = max(-1.0, min(turn - 3, 9 - turn, 1.0))
+            level = third - second * min(third, 1 - third) * slope
+        rgb = rgb << 8 | int(255 * level + 0.5)
+    return _with_alpha(rgb, next_length(css, at, stop)[0])
+
+
+@helper
+def read_color(css: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """The colour of the word or function at `at`, and its end. Any other function's is unknown."""
+    is_hex = css[at] == _HASH
+    key, end = read_word(css, at + is_hex, stop)
+    if is_hex:
+        return hex_color(css, at + 1, end), end
+    if end == stop or css[end] != _OPEN:
+        return look_up(_COLORS, key) + NO_VALUE, end
+    close, function = skip_to(css, end + 1, stop, CLOSES), look_up(_FUNCTIONS, key)
+    is_plain = function and find(css, _OPEN, end + 1, close) == close
+    color = _function_color(css, end, close, function == _HSL) if is_plain else UNKNOWN_COLOR
+    return color, min(close + 1, stop)

@@ -1,203 +1,242 @@
 """CSS declarations and presentational attributes, reduced to what can hide text.
 
-A style maps `display`, `ink`, `paper` and `size` to their values. Any other property is there
-as 1 if its value could hide something, and as 0 if not. `!important` ones are under `important`.
+A style has an element for each of `PROPERTIES`: the highest rank so far above its value, or 0.
+From `wallpaper` on, a value is 1 if it could hide something and 0 if not.
 """
 
-import re
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
-from typing import Any, TypeAlias
+import math
 
+from stream_nb.compiled import Bytes, Ints
+from stream_nb.features.reading.html.css_syntax import (
+    CLOSES,
+    ENDS_VALUE,
+    next_word,
+    read_word,
+    skip_to,
+    trimmed,
+)
 from stream_nb.features.reading.html.css_values import (
     FAINT,
+    INHERIT,
+    NO_VALUE,
     NORMAL_SIZE,
     TRANSPARENT,
     UNKNOWN_COLOR,
-    color,
-    lengths,
+    hex_color,
+    next_length,
+    read_color,
 )
+from stream_nb.features.scanning import find, helper, look_up, skip_space, vocabulary
 
-Style: TypeAlias = dict[str, Any]
+PROPERTIES = """
+    display color background-color font-size wallpaper visibility content-visibility position
+    height max-height width max-width opacity scale zoom clip-path transform filter overflow
+    left top right bottom inset margin margin-left margin-top text-indent clip
+""".split()  # noqa: SIM905
+DISPLAY, INK, PAPER, SIZE, WALLPAPER, VISIBILITY = range(6)
 
 NONE, BLOCK, INLINE, INLINE_BOX = range(4)
-INHERIT = -3
-PRESENTATION = frozenset(("hidden", "color", "text", "bgcolor", "background", "size"))
-"""The attributes that stand for declarations."""
+PIXEL, IS_FACTOR = 256, 1 << 24
+"""A font size counts 256ths of a pixel, or of the parent's size if it has `IS_FACTOR`."""
+VALUE_BITS = 25
+FROM_ATTRIBUTE, FROM_RULE, FROM_STYLE, _IMPORTANT = 1, 1 << 34, 1 << 35, 1 << 36
+"""Ranks. That of a rule adds its specificity and its place."""
 
-STRING = r""""[^"\n]*"|'[^'\n]*'"""
-_NOISE = re.compile(
-    rf"({STRING})|/\*.*?(?:\*/|\Z)|\\([0-9a-f]{{1,6}})\s?|\\(?=[g-z-])", re.DOTALL | re.IGNORECASE
+# How a value is read.
+_KEYWORD, _SWITCH, _COLOR, _BACKGROUND, _FONT_SIZE, _FONT, _HAS_FUNCTION, _OVERFLOW = range(1, 9)
+_TINY, _FAINT, _FAR, _PULLED, _CLIPPED, _FUNCTIONS, _LEGACY_COLOR, _LEGACY_SIZE, _ANY = range(9, 18)
+_READERS = {
+    "display": _KEYWORD,
+    "color background-color": _COLOR,
+    "font-size": _FONT_SIZE,
+    "visibility content-visibility position": _SWITCH,
+    "height max-height width max-width": _TINY,
+    "opacity scale zoom": _FAINT,
+    "clip-path transform filter": _FUNCTIONS,
+    "overflow": _OVERFLOW,
+    "left top right bottom inset": _FAR,
+    "margin margin-left margin-top text-indent": _PULLED,
+    "clip": _CLIPPED,
+}
+
+
+def _meaning(name: str, reader: int) -> int:
+    return reader << 8 | PROPERTIES.index(name)
+
+
+_MEANINGS = vocabulary(
+    {name: _meaning(name, reader) for names, reader in _READERS.items() for name in names.split()},
+    {
+        "-webkit-text-fill-color": _meaning("color", _COLOR),
+        "background": _meaning("background-color", _BACKGROUND),
+        "background-image": _meaning("wallpaper", _HAS_FUNCTION),
+        "font": _meaning("font-size", _FONT),
+        "overflow-x overflow-y": _meaning("overflow", _OVERFLOW),
+    },
 )
-_DECLARATION = re.compile(rf"""(?:[^;"'(]+|{STRING}|\([^()]*\)|[^;])++""")
-_WORD = re.compile(r"[#\w-]+(?:\([^)]*\)?)?")
-_FUNCTION = re.compile(r"([a-z3]+)\(([^)]*)")
-_INHERITS = ("inherit", "unset", "currentcolor")
-_DISPLAYS = {
-    "none": NONE,
-    **dict.fromkeys(("block", "flex", "grid", "list-item", "flow-root", "table", "revert"), BLOCK),
-    **{f"table-{part}": BLOCK for part in ("row", "cell", "caption")},
-    **{f"table-{part}-group": BLOCK for part in ("row", "header", "footer")},
-    **dict.fromkeys(("inline", "contents", "initial", "unset", "inherit"), INLINE),
-    **{f"inline-{box}": INLINE_BOX for box in ("block", "flex", "grid", "table")},
+ATTRIBUTE_MEANINGS = {
+    "color": _meaning("color", _LEGACY_COLOR),
+    "text": _meaning("color", _LEGACY_COLOR),
+    "bgcolor": _meaning("background-color", _LEGACY_COLOR),
+    "background": _meaning("wallpaper", _ANY),
+    "size": _meaning("font-size", _LEGACY_SIZE),
+    "width": _meaning("width", _TINY),
+    "height": _meaning("height", _TINY),
 }
-_SWITCHES = dict.fromkeys(("hidden", "collapse", "absolute", "fixed", "relative"), 1)
-_SWITCHES |= dict.fromkeys(("visible", "static", "sticky", "initial", "auto"), 0)
-_HAVE_PAPER = ("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th")
-_NO_ROOM, _FAR = 2, 900
-_MAX_CACHED, _MAX_VALUE = 512, 256
+_DISPLAYS = vocabulary(
+    {
+        "none": NONE - NO_VALUE,
+        "block flex grid list-item flow-root revert table table-row table-cell table-caption "
+        "table-row-group table-header-group table-footer-group": BLOCK - NO_VALUE,
+        "inline contents initial unset inherit": INLINE - NO_VALUE,
+        "inline-block inline-flex inline-grid inline-table": INLINE_BOX - NO_VALUE,
+    }
+)
+_SWITCHES = vocabulary(
+    {
+        "hidden collapse absolute fixed relative": 1 - NO_VALUE,
+        "visible static sticky initial auto": 0 - NO_VALUE,
+    }
+)
+_SHRINKS, _MOVES, _INSETS, _SHOWS_ALL = range(1, 5)
+_EFFECTS = vocabulary(
+    {
+        "scale scalex scaley scale3d opacity circle": _SHRINKS,
+        "translate translatex translatey translate3d": _MOVES,
+        "inset": _INSETS,
+        "visible": _SHOWS_ALL,
+    }
+)
+_COLON, _BANG, _OPEN, _MINUS = b":!(-"
+_NO_ROOM, _FAR_PIXELS = 2, 900
+_LEAST_WEIGHT = 100
 
 
-def without_noise(css: str) -> str:
-    """Without comments, and with escaped letters spelled out."""
-    return _NOISE.sub(_unescaped, css) if "/*" in css or "\\" in css else css
+@helper
+def _font_size(css: Bytes, at: int, stop: int, largest: float) -> int:
+    if read_color(css, at, stop)[0] == INHERIT:
+        return IS_FACTOR | PIXEL
+    at = at if find(css, _OPEN, at, stop) == stop else stop
+    while at < stop:
+        amount, is_factor, at = next_length(css, at, stop)
+        if 0 <= amount < largest:
+            return IS_FACTOR * is_factor | int(min(amount * PIXEL, IS_FACTOR - 1.0))
+    return NORMAL_SIZE * PIXEL
 
 
-def _unescaped(noise: re.Match[str]) -> str:
-    if noise[2]:
-        letter = chr(min(int(noise[2], 16), 127)).lower()
-        return letter if letter.isalpha() or letter == "-" else noise[0]
-    return noise[1] or " " * noise[0].startswith("/")
-
-
-def _ink(value: str) -> int | None:
-    return INHERIT if value in _INHERITS else color(value)
-
-
-def _background(value: str) -> int:
+@helper
+def _background(css: Bytes, at: int, stop: int) -> int:
     """The shorthand's colour, which is unknown if it has an image."""
-    colors = [found for word in _WORD.findall(value) if (found := color(word)) is not None]
-    return UNKNOWN_COLOR if UNKNOWN_COLOR in colors else [TRANSPARENT, *colors][-1]
+    found, at = TRANSPARENT, next_word(css, at, stop)
+    while at < stop and found != UNKNOWN_COLOR:
+        color, at = read_color(css, at, stop)
+        found, at = found if color == NO_VALUE else color, next_word(css, at, stop)
+    return found
 
 
-def _font_size(value: str, largest: float = float("inf")) -> tuple[float, bool]:
-    if value in _INHERITS:
-        return 1, True
-    sizes = [] if "(" in value else lengths(value)
-    return next((size for size in sizes if 0 <= size[0] < largest), (NORMAL_SIZE, False))
+@helper
+def _is_far(css: Bytes, at: int, stop: int, farthest: float) -> bool:
+    while at < stop:
+        amount, is_factor, at = next_length(css, at, stop)
+        amount *= NORMAL_SIZE if is_factor else 1
+        if amount <= -_FAR_PIXELS or amount >= farthest:
+            return True
+    return False
 
 
-def _is_tiny(value: str) -> bool:
-    sizes = [] if "(" in value else lengths(value)
-    return bool(sizes) and 0 <= sizes[0][0] <= (0 if sizes[0][1] else _NO_ROOM)
+@helper
+def _function_hides(css: Bytes, at: int, stop: int) -> bool:
+    while at < stop:
+        key, start = read_word(css, next_word(css, at, stop), stop)
+        effect, at = look_up(_EFFECTS, key), skip_to(css, start + 1, stop, CLOSES)
+        amount, is_share, _ = next_length(css, start, at)
+        if (
+            (effect == _MOVES and _is_far(css, start, at, 5.0 * _FAR_PIXELS))
+            or (effect == _SHRINKS and abs(amount) < FAINT)
+            or (effect == _INSETS and amount >= (0.5 if is_share else 50))
+        ):
+            return True
+    return False
 
 
-def _is_faint(value: str) -> bool:
-    return "(" not in value and any(abs(amount) < FAINT for amount, _ in lengths(value)[:1])
+@helper
+def _could_hide(css: Bytes, at: int, stop: int, reader: int) -> bool:
+    if reader == _PULLED:
+        return find(css, _MINUS, at, stop) < stop and _is_far(css, at, stop, math.inf)
+    if reader == _FAR:
+        return _is_far(css, at, stop, 5.0 * _FAR_PIXELS)
+    if reader == _FUNCTIONS:
+        return _function_hides(css, at, stop)
+    if reader == _OVERFLOW:
+        return look_up(_EFFECTS, read_word(css, at, stop)[0]) != _SHOWS_ALL
+    has_function = find(css, _OPEN, at, stop) < stop
+    amount, is_factor, at = next_length(css, at, stop)
+    if reader == _TINY:
+        return not has_function and 0 <= amount <= (0 if is_factor else _NO_ROOM)
+    if reader == _FAINT:
+        return not has_function and abs(amount) < FAINT
+    if reader == _CLIPPED:  # rect(top, right, bottom, left) is empty if right is at the left.
+        return 0 <= next_length(css, at, stop)[0] <= _NO_ROOM
+    return has_function or reader == _ANY
 
 
-def _is_far(value: str, farthest: float = 5 * _FAR) -> bool:
-    pixels = (size * NORMAL_SIZE if is_factor else size for size, is_factor in lengths(value))
-    return any(not -_FAR < offset < farthest for offset in pixels)
+@helper
+def _value(css: Bytes, at: int, stop: int, reader: int) -> int:
+    """`NO_VALUE` for one that a browser would pass over."""
+    if reader <= _SWITCH:
+        key, end = read_word(css, at, stop)
+        found = look_up(_DISPLAYS, key) if reader == _KEYWORD else look_up(_SWITCHES, key)
+        return found + NO_VALUE if end == stop else NO_VALUE
+    if reader in (_COLOR, _LEGACY_COLOR):
+        color, end = read_color(css, at, stop)
+        color = color if end == stop else NO_VALUE
+        if reader == _COLOR:
+            return color
+        color = hex_color(css, at, stop) if color == NO_VALUE else color
+        return color if 0 <= color < TRANSPARENT else UNKNOWN_COLOR
+    if reader == _BACKGROUND:
+        return _background(css, at, stop)
+    if reader in (_FONT_SIZE, _FONT):
+        return _font_size(css, at, stop, _LEAST_WEIGHT if reader == _FONT else math.inf)
+    if reader == _LEGACY_SIZE:
+        return NORMAL_SIZE * PIXEL
+    return int(_could_hide(css, at, stop, reader))
 
 
-def _is_pulled_away(value: str) -> bool:
-    return "-" in value and _is_far(value, float("inf"))
+@helper
+def settle(style: Ints, slot: int, value: int, rank: int) -> None:
+    """Of equal ranks the later wins."""
+    if rank >= style[slot] >> VALUE_BITS:
+        style[slot] = rank << VALUE_BITS | value
 
 
-def _is_clipped(value: str) -> bool:
-    """rect(top, right, bottom, left) leaves nothing if its right edge is at the left."""
-    return any(0 <= right <= _NO_ROOM for right, _ in lengths(value)[1:2])
+@helper
+def declare(style: Ints, meaning: int, css: Bytes, start: int, stop: int, rank: int) -> None:
+    start, stop = trimmed(css, start, stop)
+    value = _value(css, start, stop, meaning >> 8) if start < stop else NO_VALUE
+    if value != NO_VALUE:
+        settle(style, meaning & 0xFF, value, rank)
 
 
-def _function_hides(value: str) -> bool:
-    return any(
-        (name.startswith("translate") and _is_far(arguments))
-        or (name.startswith(("scale", "opacity", "circle")) and _is_faint(arguments))
-        or (
-            name == "inset"
-            and any(size >= (0.5 if share else 50) for size, share in lengths(arguments)[:1])
-        )
-        for name, arguments in _FUNCTION.findall(value)
-    )
+@helper
+def next_declaration(css: Bytes, at: int, stop: int) -> tuple[int, int, int]:
+    """The meaning of the next declaration that has one, or 0, and the span of its value."""
+    while at < stop:
+        key, at = read_word(css, skip_space(css, at, stop), stop)
+        meaning, colon = look_up(_MEANINGS, key), skip_space(css, at, stop)
+        at = skip_to(css, colon, stop, ENDS_VALUE)
+        if meaning and colon < stop and css[colon] == _COLON:
+            return meaning, colon + 1, at
+        at += 1
+    return 0, stop, stop
 
 
-# For each property, its name in a style and what reads its value. None is a value to pass over.
-_PROPERTIES: dict[str, tuple[str, Callable[[str], object]]] = {
-    "display": ("display", _DISPLAYS.get),
-    **dict.fromkeys(("color", "-webkit-text-fill-color"), ("ink", _ink)),
-    "background-color": ("paper", _ink),
-    "background": ("paper", _background),
-    "background-image": ("wallpaper", lambda value: "(" in value),
-    "font-size": ("size", _font_size),
-    "font": ("size", partial(_font_size, largest=100)),  # Larger numbers are weights.
-    **{name: (name, _SWITCHES.get) for name in ("visibility", "content-visibility", "position")},
-    **{name: (name, _is_tiny) for name in ("height", "max-height", "width", "max-width")},
-    **{name: (name, _is_faint) for name in ("opacity", "scale", "zoom")},
-    **{name: (name, _function_hides) for name in ("clip-path", "transform", "filter")},
-    **{f"overflow{axis}": ("overflow", "visible".__ne__) for axis in ("", "-x", "-y")},
-    **{name: (name, _is_far) for name in ("left", "top", "right", "bottom", "inset")},
-    **{f"margin{side}": (f"margin{side}", _is_pulled_away) for side in ("", "-left", "-top")},
-    "text-indent": ("text-indent", _is_pulled_away),
-    "clip": ("clip", _is_clipped),
-}
-
-
-def _read_declaration(declaration: str) -> Style:
-    name, _, value = declaration.partition(":")
-    known = _PROPERTIES.get(name.strip())
-    if not known:
-        return {}
-    value, is_important, _ = value.partition("!")
-    value = value.strip()[:_MAX_VALUE]
-    found = known[1](value) if value else None
-    if found is None:
-        return {}
-    return {"important": {known[0]: found}} if is_important else {known[0]: found}
-
-
-_usual_declaration = lru_cache(maxsize=4096)(_read_declaration)
-
-
-def merged(styles: list[Style]) -> Style:
-    """One style in which the later ones win."""
-    total: Style = {}
-    important: Style = {}
-    for style in styles:
-        total |= style
-        if "important" in style:
-            important |= style["important"]
-    if important:
-        total["important"] = important
-    return total
-
-
-def _read_style(css: str) -> Style:
-    css = without_noise(css).lower()
-    is_simple = "(" not in css and '"' not in css and "'" not in css
-    declarations = css.split(";") if is_simple else _DECLARATION.findall(css)
-    read = _usual_declaration if len(css) <= _MAX_CACHED else _read_declaration
-    return merged(list(map(read, declarations)))
-
-
-_usual_style = lru_cache(maxsize=4096)(_read_style)
-
-
-def read_style(css: str) -> Style:
-    """The declarations of a `style` attribute or of a rule. The result must not be changed."""
-    return _usual_style(css) if len(css) <= _MAX_CACHED else _read_style(css)
-
-
-def presentation(tag: str, attributes: Mapping[str, str | None]) -> Style:
-    """The declarations that attributes such as `bgcolor` stand for."""
-    style: Style = {"display": NONE} if "hidden" in attributes else {}
-    if tag == "font":
-        if ink := attributes.get("color"):
-            style["ink"] = attribute_color(ink[:40])
-        if attributes.get("size"):
-            style["size"] = NORMAL_SIZE, False
-    elif tag in _HAVE_PAPER:
-        if paper := attributes.get("bgcolor"):
-            style["paper"] = attribute_color(paper[:40])
-        if attributes.get("background"):
-            style["wallpaper"] = 1
-        if tag == "body" and (ink := attributes.get("text")):
-            style["ink"] = attribute_color(ink[:40])
-    return style
-
-
-@lru_cache(maxsize=1024)
-def attribute_color(value: str) -> int:
-    value = value.strip().lower()
-    found = color(value if value.startswith("#") or color(value) is not None else "#" + value)
-    return UNKNOWN_COLOR if found is None or found < 0 else found
+@helper
+def declare_block(style: Ints, css: Bytes, at: int, stop: int, rank: int) -> None:
+    """The declarations of a `style` attribute or of a rule."""
+    while at < stop:
+        meaning, start, at = next_declaration(css, at, stop)
+        if meaning:
+            is_important = at < stop and css[at] == _BANG
+            declare(style, meaning, css, start, at, rank | _IMPORTANT * is_important)
+        at += 1

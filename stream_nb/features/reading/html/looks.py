@@ -2,80 +2,106 @@
 
 from typing import TypeAlias
 
-from stream_nb.features.reading.html.css_values import NORMAL_SIZE, TRANSPARENT, UNKNOWN_COLOR
+from stream_nb.compiled import Ints
+from stream_nb.features.reading.html.css_values import (
+    INHERIT,
+    NO_VALUE,
+    NORMAL_SIZE,
+    TRANSPARENT,
+    UNKNOWN_COLOR,
+)
 from stream_nb.features.reading.html.declarations import (
     BLOCK,
-    INHERIT,
+    DISPLAY,
+    INK,
     INLINE_BOX,
+    IS_FACTOR,
     NONE,
-    Style,
+    PAPER,
+    PIXEL,
+    PROPERTIES,
+    SIZE,
+    VALUE_BITS,
+    VISIBILITY,
+    WALLPAPER,
 )
+from stream_nb.features.scanning import helper
 
-Look: TypeAlias = tuple[bool, int, int, int, float]
-"""Whether text is legible, the bits below, the colours of ink and paper, and the font size."""
+Look: TypeAlias = tuple[int, int, int, int]
+"""The bits below, the colours of ink and paper, and the font size."""
 
-UNDISPLAYED, OUT_OF_SIGHT, INVISIBLE = 1, 2, 4
-PAGE: Look = True, 0, 0x000000, 0xFFFFFF, NORMAL_SIZE
-LINK_INK = 0x0000EE
-
-SMALLEST_FONT = 4
-LEAST_CONTRAST = 24
-_HIDE_ANYTHING = frozenset(
-    ("opacity", "scale", "zoom", "filter", "clip-path", "content-visibility")
+BREAKS, SPECK, ILLEGIBLE, INVISIBLE, OUT_OF_SIGHT, UNDISPLAYED, NOT_TEXT = (
+    1 << bit for bit in range(7)
 )
-_HIDE_ANYTHING |= {"margin", "margin-left", "margin-top"}
-_HIDE_A_BOX = frozenset(("text-indent", "transform"))
-_HIDE_IF_POSITIONED = frozenset(("left", "top", "right", "bottom", "inset", "clip"))
-_HIDE_IF_CUT_OFF = frozenset(("height", "max-height", "width", "max-width"))
-_USUAL = frozenset(("display", "ink", "paper", "size", "width", "max-width", "height"))
+OWN = BREAKS | SPECK
+"""These are not inherited."""
+GONE = OUT_OF_SIGHT | UNDISPLAYED | NOT_TEXT
+"""Nothing inside can be seen, whatever its style."""
+PAGE: Look = 0, 0x000000, 0xFFFFFF, NORMAL_SIZE * PIXEL
+
+_SMALLEST_FONT = 4 * PIXEL
+_LEAST_CONTRAST = 24
 
 
-def restyled(look: Look, style: Style, breaks: bool) -> tuple[Look, bool]:
-    """An element's look, and whether it breaks the line. The arguments are as without a style."""
-    _, state, ink, paper, size = look
-    if "important" in style:
-        style = style | style["important"]
-    display = style.get("display")
+def _bits(names: str) -> int:
+    return sum(1 << PROPERTIES.index(name) for name in names.split())
+
+
+_HIDE_ANYTHING = _bits("opacity scale zoom filter clip-path content-visibility")
+_HIDE_ANYTHING |= _bits("margin margin-left margin-top")
+_HIDE_A_BOX = _bits("text-indent transform")
+_HIDE_IF_POSITIONED = _bits("left top right bottom inset clip")
+_HIDE_IF_CUT_OFF = _bits("height max-height width max-width")
+_POSITION, _OVERFLOW, _EXTENT = _bits("position"), _bits("overflow"), _bits("height width")
+
+
+@helper
+def _won(style: Ints, slot: int) -> int:
+    value: int = style[slot] & (1 << VALUE_BITS) - 1 if style[slot] else NO_VALUE
+    return value
+
+
+@helper
+def _is_out_of_sight(hiding: int, has_box: bool) -> bool:
+    ways = _HIDE_ANYTHING | (_HIDE_IF_POSITIONED if hiding & _POSITION else 0)
+    if has_box or hiding & _POSITION:
+        ways |= _HIDE_A_BOX | (_HIDE_IF_CUT_OFF if hiding & _OVERFLOW else 0)
+    return hiding & ways != 0
+
+
+@helper
+def _is_legible(ink: int, paper: int) -> bool:
+    contrast = 0
+    for shift in range(0, 24, 8):
+        contrast = max(contrast, abs((ink >> shift & 0xFF) - (paper >> shift & 0xFF)))
+    return ink != TRANSPARENT and (contrast >= _LEAST_CONTRAST or max(ink, paper) == UNKNOWN_COLOR)
+
+
+@helper
+def restyled(look: Look, style: Ints) -> Look:
+    """An element's look, from what it would be without a style. The style is left empty."""
+    state, ink, paper, size = look
+    display = _won(style, DISPLAY)
     if display == NONE:
         state |= UNDISPLAYED
-    elif display is not None and display != INLINE_BOX:
-        breaks = display == BLOCK
-    if (new := style.get("ink", INHERIT)) != INHERIT:
-        ink = new
-    if (new := style.get("paper", INHERIT)) != INHERIT and new != TRANSPARENT:
-        paper = new
-    if "size" in style:
-        amount, is_factor = style["size"]
-        size = min(size * amount, 1e6) if is_factor else amount
-    if not _USUAL.issuperset(style):
-        paper = UNKNOWN_COLOR if style.get("wallpaper") else paper
-        if _is_out_of_sight(style, breaks or display == INLINE_BOX):
-            state |= OUT_OF_SIGHT
-        if "visibility" in style:
-            state = state & ~INVISIBLE | INVISIBLE * style["visibility"]
-    if state or size < SMALLEST_FONT:
-        is_legible = False
-    elif ink < 0 or paper < 0:
-        is_legible = ink != TRANSPARENT
-    else:
-        is_legible = contrasts(ink, paper)
-    return (is_legible, state, ink, paper, size), breaks
-
-
-def contrasts(ink: int, paper: int) -> bool:
-    return (
-        abs((ink >> 16) - (paper >> 16)) >= LEAST_CONTRAST
-        or abs((ink >> 8 & 0xFF) - (paper >> 8 & 0xFF)) >= LEAST_CONTRAST
-        or abs((ink & 0xFF) - (paper & 0xFF)) >= LEAST_CONTRAST
-    )
-
-
-def _is_out_of_sight(style: Style, has_box: bool) -> bool:
-    hiding = {name for name, hides in style.items() if hides}
-    if "position" in hiding:
-        has_box = True
-        if hiding & _HIDE_IF_POSITIONED:
-            return True
-    if has_box and (hiding & _HIDE_A_BOX or ("overflow" in hiding and hiding & _HIDE_IF_CUT_OFF)):
-        return True
-    return not hiding.isdisjoint(_HIDE_ANYTHING)
+    elif display not in (NO_VALUE, INLINE_BOX):
+        state = state & ~BREAKS | BREAKS * (display == BLOCK)
+    own_ink, own_paper, own_size = _won(style, INK), _won(style, PAPER), _won(style, SIZE)
+    ink = ink if own_ink in (NO_VALUE, INHERIT) else own_ink
+    paper = paper if own_paper in (NO_VALUE, INHERIT, TRANSPARENT) else own_paper
+    if own_size >= IS_FACTOR:
+        size = min(size * (own_size - IS_FACTOR) // PIXEL, IS_FACTOR)
+    elif own_size != NO_VALUE:
+        size = own_size
+    if style[VISIBILITY]:
+        state = state & ~INVISIBLE | INVISIBLE * _won(style, VISIBILITY)
+    hiding = 0
+    for slot in range(len(style)):
+        hiding |= (style[slot] & 1) << slot
+        style[slot] = 0
+    paper = UNKNOWN_COLOR if hiding >> WALLPAPER & 1 else paper
+    state |= SPECK if hiding & _EXTENT else 0
+    has_box = state & BREAKS != 0 or display == INLINE_BOX
+    state |= OUT_OF_SIGHT if _is_out_of_sight(hiding, has_box) else 0
+    is_legible = size >= _SMALLEST_FONT and _is_legible(ink, paper)
+    return state & ~ILLEGIBLE | (0 if is_legible else ILLEGIBLE), ink, paper, size

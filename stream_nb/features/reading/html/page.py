@@ -1,113 +1,146 @@
 """The HTML parts of one mail to the fields of its `MailView`."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
 
-from selectolax.lexbor import LexborHTMLParser
+import numpy as np
+import turbohtml
 
 from stream_nb.features.reading.charsets import whole_characters
-from stream_nb.features.reading.html.hiding import Hiding
-from stream_nb.features.reading.html.hints import suspect_selectors, without_harmless_papers
-from stream_nb.features.reading.html.rendering import Rendering, url_lines
+from stream_nb.features.reading.html.rendering import MAX_SHAPES, MAX_URLS, Rendering, render
 from stream_nb.features.reading.html.sheets import Sheets
-from stream_nb.features.reading.html.stretches import trees
-from stream_nb.features.reading.html.survey import MAX_SHAPES, STRETCH_WORK, Stretch, survey
 from stream_nb.features.reading.text import fit_text
+from stream_nb.features.scanning import find, scanner
 from stream_nb.features.signals import Signal
 
-STRETCH_BYTES = 49152
-"""Later ones grow. Shorter ones save less than their trees cost."""
-MAX_WORK = 8 * STRETCH_WORK
-"""Of the parser, for all HTML of a mail."""
+OPENING_BYTES = 65536
+"""If this much of a page fills the budget, the rest is not parsed."""
+MAX_PARSED_BYTES = 2**22
+MAX_PARSED_TAGS = 2**17
+"""Of one part."""
+MAX_WRITTEN_BYTES = 2**25
+"""A tree can outgrow its page, since an unclosed formatting tag repeats in each paragraph."""
 
 _PREVIEW_LETTERS = 300
 _HIDDEN_TEXT, _MUCH_HIDDEN_TEXT = int(Signal.HIDDEN_TEXT), int(Signal.MUCH_HIDDEN_TEXT)
 _SPLIT_WORD, _ESCAPED_LETTER = int(Signal.SPLIT_WORD), int(Signal.ESCAPED_LETTER)
 
+_RAW_TEXT = "style,script,iframe,noembed,noframes,template,xmp,plaintext"
+"""Their text would be written out unescaped."""
 _ESCAPE = re.compile(
     rb"&#(?:0*+(?:6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])(?!\d)"
     rb"|[xX]0*+(?:[46][1-9a-fA-F]|[57][\daA])(?![\da-fA-F]))"
 )
 _SHEET = re.compile(rb"<[sS][tT][yY][lL][eE]")
-_MARKUP = re.compile(rb"<(?:[a-zA-Z/!][^<>]*+>)?")
+_MARKUP = re.compile(rb"<(?:[a-zA-Z/!][^<>]*+>)?(?:\s*+<(?:[a-zA-Z/!][^<>]*+>)?)*+")
+_STRIPPED_BYTES = 2**18
+_TOO_LARGE = Rendering(b"", b"", b"", b"", 0, False)
+_URL_BLANKS = bytes(range(1, 33))
 
 
 class HtmlReader:
     """Its limits hold for all parts together, so that many parts cost no more than one."""
 
     def __init__(self, budget: int) -> None:
-        self._budget, self._work = budget, MAX_WORK
-        self._sheets, self._rendering = Sheets(), Rendering()
-        self._hiding = Hiding(self._sheets)
-        self._markup: list[bytes] = []
+        self._budget, self._sheets = budget, Sheets()
+        self._bytes_left, self._written_left = MAX_PARSED_BYTES, MAX_WRITTEN_BYTES
+        self._links = self._images = self._markup = b""
+        self._parts = self._hidden_letters = 0
 
     def read(self, source: bytes) -> tuple[bytes, int]:
-        """The fitted text of a part in UTF-8, and signals. It stops when the budget is full."""
-        texts: list[bytes] = []
-        selectors: set[str] = set()
-        done = size = fitted_size = special = 0
-        for tree, stretch in self._styled_trees(source):
-            # The elements that are still open from earlier stretches stay suspect.
-            is_whole = stretch.end - stretch.start == len(source)
-            styling = stretch.styling
-            if styling and is_whole and not self._sheets.has_ink:
-                styling = without_harmless_papers(styling)
-            selectors, special = suspect_selectors(styling, selectors), special | stretch.special
-            self._hiding.prune(tree, selectors)
-            texts.append(self._rendering.text(tree, special))
-            self._markup.append(stretch.markup)
-            done, size = stretch.end, size + len(texts[-1])
-            if done < len(source) and size > max(2 * fitted_size, self._budget):
-                fitted_size = size
-                if fit_text(b"".join(texts), self._budget)[2]:
-                    done = len(source)
-                    break
-        texts += _without_tags(source, done)
-        text, signals, _ = fit_text(b"".join(texts), self._budget)
-        signals |= _SPLIT_WORD if self._rendering.has_split_word else 0
-        signals |= _HIDDEN_TEXT if self._hiding.letters else 0
-        signals |= _MUCH_HIDDEN_TEXT if self._hiding.letters > _PREVIEW_LETTERS else 0
-        return text, signals | (_ESCAPED_LETTER if _ESCAPE.search(source) else 0)
+        """The fitted text of a part in UTF-8, and signals."""
+        stops = [len(source)]
+        if len(source) > min(OPENING_BYTES, self._bytes_left):
+            stops = self._stops(source)
+        for stop in stops:
+            seen = self._render(source[:stop])
+            stop = 0 if seen is _TOO_LARGE else stop
+            text, signals, is_full = fit_text(seen.text, self._budget)
+            if is_full or not stop:
+                break
+        if stop < len(source) and not is_full:
+            text, signals = self._with_the_rest(text, signals, source, stop)
+        self._bytes_left -= stop
+        self._links += seen.links
+        self._images += seen.images
+        self._markup += seen.markup
+        self._parts += 1
+        self._hidden_letters += seen.hidden_letters
+        signals |= _SPLIT_WORD if seen.has_split_word else 0
+        signals |= _HIDDEN_TEXT if self._hidden_letters else 0
+        signals |= _MUCH_HIDDEN_TEXT if self._hidden_letters > _PREVIEW_LETTERS else 0
+        has_escape = _ESCAPE.search(source, _first_number_sign(source))
+        return text, signals | (_ESCAPED_LETTER if has_escape else 0)
 
     def lines(self) -> tuple[bytes, bytes, bytes]:
         """The links, images and markup of `MailView`."""
-        markup = whole_characters(b"".join(self._markup))
-        if len(self._markup) > 1:
+        markup = whole_characters(self._markup.lower())
+        if self._parts > 1:
             markup = b"".join(list(dict.fromkeys(markup.splitlines(keepends=True)))[:MAX_SHAPES])
-        return url_lines(self._rendering.links), url_lines(self._rendering.images), markup
+        return _url_lines(self._links), _url_lines(self._images), markup
 
-    def _stretches(self, source: bytes) -> Iterator[Stretch]:
-        start = 0
-        while start < len(source) and self._work > 0:
-            stretch = survey(source, start, start + max(STRETCH_BYTES, start // 2))
-            self._work -= stretch.work + 256
-            yield stretch
-            start = stretch.end
+    def _stops(self, source: bytes) -> list[int]:
+        """How much of a long page to parse at first, and how much if that has too little text."""
+        start = np.frombuffer(source, np.uint8, min(len(source), self._bytes_left))
+        tags = np.flatnonzero(start == ord("<"))[: MAX_PARSED_TAGS + 1]
+        is_whole = len(start) == len(source) and len(tags) <= MAX_PARSED_TAGS
+        last = len(source) if is_whole else int(tags[-1]) if len(tags) else 0
+        if last <= OPENING_BYTES or _SHEET.search(source, OPENING_BYTES - 5, last):
+            return [last]
+        return [OPENING_BYTES, last]
 
-    def _styled_trees(self, source: bytes) -> Iterator[tuple[LexborHTMLParser, Stretch]]:
-        """The trees, one by one. The sheets are read first, wherever they are."""
-        self._sheets.clear()
-        later = self._stretches(source)
-        first = next(later, None)
-        if not first:
-            return
-        stretches = [first]
-        has_late_sheet = _SHEET.search(source, first.end)
-        if has_late_sheet:
-            stretches += later
-            for tree, _ in trees(source, stretches):
-                self._sheets.add(tree)
-        for tree, stretch in trees(source, chain(stretches, later)):
-            if stretch.has_sheet and not has_late_sheet:
-                self._sheets.add(tree)
-            yield tree, stretch
+    def _render(self, source: bytes) -> Rendering:
+        # A mail is shown inside a body, where a <frameset> cannot take the place of the text.
+        start = b"<!DOCTYPE html><body>" if b"<!doctype html" in source[:256].lower() else b"<body>"
+        tree = turbohtml.parse(
+            (start + source).decode(errors="replace"),
+            positions=False,
+            allow_declarative_shadow_roots=False,
+        )
+        raw = tree.select(_RAW_TEXT)
+        sheets = [it for it in raw if it.tag == "style" and not it.closest("template")]
+        css, rules = self._sheets.read(tree, sheets, len(source))
+        for element in raw:
+            if element.tag in ("xmp", "plaintext"):
+                element.tag = "pre"
+            else:
+                element.clear()
+        written = bytearray()
+        for piece in tree.serialize_iter():
+            written += piece.encode()
+            if len(written) > self._written_left:
+                self._bytes_left = 0
+                return _TOO_LARGE
+        self._written_left -= len(written)
+        return render(written, css, rules)
+
+    def _with_the_rest(
+        self, text: bytes, signals: int, source: bytes, at: int
+    ) -> tuple[bytes, int]:
+        """Adds the text past the limits, where nothing counts as hidden."""
+        is_full = False
+        while at < len(source) and not is_full:
+            stop = at + _STRIPPED_BYTES
+            if stop < len(source) and (tag := source.rfind(b"<", at + 1, stop)) > 0:
+                stop = tag
+            rest = _MARKUP.sub(b" ", source[at:stop]).decode(errors="replace")
+            text, more, is_full = fit_text(text + turbohtml.unescape(rest).encode(), self._budget)
+            at, signals = stop, signals | more
+        return text, signals
 
 
-def _without_tags(source: bytes, at: int) -> Iterator[bytes]:
-    """The text past the limit of work, where nothing counts as hidden."""
-    while at < len(source):
-        stop = source.find(b"<", at + STRETCH_BYTES)
-        stop = len(source) if stop < 0 else stop
-        yield LexborHTMLParser(b"<body>" + _MARKUP.sub(b" ", source[at:stop])).text().encode()
-        at = stop
+def _url_lines(urls: bytes) -> bytes:
+    """Browsers skip the line breaks in a URL."""
+    if not urls:
+        return b""
+    lines = dict.fromkeys(urls.translate(None, _URL_BLANKS).split(b"\0"))
+    lines.pop(b"", None)
+    return whole_characters(b"\n".join([*list(lines)[:MAX_URLS], b""]))
+
+
+@scanner
+def _first_number_sign(source: bytes) -> int:
+    """Where `&#` first is, or the end. A pattern takes many times as long to get there."""
+    at = find(source, ord("&"), 0, len(source))
+    while at + 1 < len(source) and source[at + 1] != ord("#"):
+        at = find(source, ord("&"), at + 1, len(source))
+    return at
