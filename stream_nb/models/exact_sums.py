@@ -270,6 +270,7 @@ def add_products(
     weight: Ints,
     sums: Ints,
     products: Ints,
+    rounded: Floats,
     loads: Ints,
     rows: Ints,
     values: Floats,
@@ -281,6 +282,7 @@ def add_products(
     """Add Σw, Σw·x and Σw·x·xᵀ, with each target in row 0 of x.
 
     The rows i ≥ j share `products[i · (i + 1) / 2 + j]`. `loads[i]` counts their additions.
+    `rounded` has the products as floats, and NaN for those that have changed since they were read.
     """
     flat_sums, flat_products = sums.reshape(-1), products.reshape(-1)
     room, start = _longest(ends) + 1, 0
@@ -304,7 +306,8 @@ def add_products(
                 _add_number(flat_sums, row * SUM_DIGITS, weighted)
                 for other in range(one + 1):
                     low, high = min(row, own_rows[other]), max(row, own_rows[other])
-                    origin = ((high * (high + 1) >> 1) + low) * PRODUCT_DIGITS
+                    pair = (high * (high + 1) >> 1) + low
+                    origin, rounded[np.uint64(pair)] = pair * PRODUCT_DIGITS, np.nan
                     _add_product(flat_products, origin, weighted, _spelled(digits, other))
                 loads[row] += 1
             for row in own_rows[: size if factor else 0]:
@@ -348,23 +351,33 @@ def _carry_row(sums: Ints, products: Ints, loads: Ints, row: int) -> None:
 
 @kernel
 def read_products(
-    weight: Ints, sums: Ints, products: Ints, rows: Ints
+    weight: Ints, sums: Ints, products: Ints, rounded: Floats, rows: Ints
 ) -> tuple[float, Floats, Floats]:
     """Carry these rows, and return the weight, and their means and covariances."""
     sums, products = sums.reshape(-1), products.reshape(-1)
-    means, covariances = np.zeros(len(rows)), np.zeros((len(rows), len(rows)))
-    scratch = np.zeros(_SCRATCH_DIGITS, np.int64)
+    means, deviations = np.empty(len(rows)), np.empty(len(rows))
+    covariances, scratch = np.empty((len(rows), len(rows))), np.zeros(_SCRATCH_DIGITS, np.int64)
     carried_weight = _carry(weight, _I(0), _I(WEIGHT_DIGITS))
     total = _value(weight, carried_weight, _I(FRACTION_BITS))
     carried = [_carry(sums, row * SUM_DIGITS, _I(SUM_DIGITS)) for row in rows]
     divisor = total if total > 0 else 1.0
     for one in range(len(rows)):
         means[one] = _value(sums, carried[one], FRACTION_BITS + _LOW_BITS) / divisor
-        for other in range(one + 1):
+        for other in range(one, -1, -1):
             low, high = min(rows[one], rows[other]), max(rows[one], rows[other])
-            pair = (high * (high + 1) >> 1) + low
-            product = _carry(products, pair * PRODUCT_DIGITS, _I(PRODUCT_DIGITS))
-            _multiply(scratch, weight, carried_weight, products, product, _I(1))
-            _multiply(scratch, sums, carried[one], sums, carried[other], _I(-1))
-            covariances[one, other] = covariances[other, one] = _covariance(scratch, divisor)
+            pair, offset = (high * (high + 1) >> 1) + low, means[one] * means[other]
+            # Floats will do where the means are too small to cancel any digit that counts.
+            if other < one and abs(offset) <= deviations[one] * deviations[other]:
+                if np.isnan(rounded[pair]):
+                    product = _carry(products, pair * PRODUCT_DIGITS, _I(PRODUCT_DIGITS))
+                    rounded[pair] = _value(products, product, FRACTION_BITS + 2 * _LOW_BITS)
+                covariance = rounded[pair] / divisor - offset
+            else:
+                product = _carry(products, pair * PRODUCT_DIGITS, _I(PRODUCT_DIGITS))
+                _multiply(scratch, weight, carried_weight, products, product, _I(1))
+                _multiply(scratch, sums, carried[one], sums, carried[other], _I(-1))
+                covariance = _covariance(scratch, divisor)
+                if other == one:
+                    deviations[one] = np.sqrt(covariance)
+            covariances[one, other] = covariances[other, one] = covariance
     return total, means, covariances

@@ -89,8 +89,8 @@ class FeatureIndex:
 
     def live_rows(self) -> Ints:
         """The rows that have mentions, in the order of their keys."""
-        rows = np.flatnonzero(self.entries[: self.size, MENTIONS])
-        in_order: Ints = rows[self.entries[rows, KEY].argsort()]
+        rows = self.entries[: self.size, MENTIONS].nonzero()[0]
+        in_order: Ints = rows[self.entries[:, KEY][rows].argsort()]
         return in_order
 
     def feature_rows(self) -> Ints:

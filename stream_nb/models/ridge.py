@@ -10,6 +10,7 @@ from stream_nb.compiled import Floats, Ints, kernel
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.keyed import COUNT, MAX_NUMBER, NUMBER, TAG, Features, all_within
 from stream_nb.models.base import Targets
+from stream_nb.models.bidiagonal import EPSILON
 from stream_nb.models.exact_slices import BLOCK_ROWS, slice_products
 from stream_nb.models.exact_sums import (
     LEAST_NUMBER,
@@ -27,6 +28,8 @@ from stream_nb.models.ridge_posterior import Hyperpriors, Posterior, fit
 _GAP = NUMBER ^ COUNT
 """Turns a feature's key into that of a second feature, which is 1 where the first is missing."""
 _LEAST_BLOCK_ROWS = 256
+_TARGET: Ints = np.zeros(1, np.int64)
+"""The labels have row 0, which the index keeps empty."""
 
 
 class Ridge:
@@ -68,7 +71,7 @@ class Ridge:
     def state(self) -> dict[str, Any]:
         live = self._index.live_rows()
         rows = np.append(0, live)
-        read_products(self._weight, self._sums, self._products, rows)
+        read_products(self._weight, self._sums, self._products, self._rounded, rows)
         high, low = rows[np.array(np.tril_indices(len(rows)))]
         high, low = np.maximum(high, low), np.minimum(high, low)
         return {
@@ -106,13 +109,13 @@ class Ridge:
         if index.size > len(self._sums):
             self._take(self._sums, self._products)
         self._solved = None
-        tables, (_, values, ends, _) = (self._weight, self._sums, self._products), batch
-        weights = weights_of(targets)
+        (_, values, ends, _), weights = batch, weights_of(targets)
         if len(rows) != len(values) and not len(weights) and sign > 0:
             done = self._add_blocks(rows, values.reshape(len(ends), len(rows)), labels)
             values, labels = values[done * len(rows) :], labels[done:]
             ends = ends[: len(labels)]
-        add_products(*tables, self._loads, rows, values, ends, labels, weights, sign)
+        tables = self._weight, self._sums, self._products, self._rounded, self._loads
+        add_products(*tables, rows, values, ends, labels, weights, sign)
 
     def _add_blocks(self, rows: Ints, table: Floats, labels: Floats) -> int:
         """Add a table's rows through BLAS for as long as that is quicker. Returns how many."""
@@ -126,6 +129,8 @@ class Ridge:
                 break
             add_sliced(self._weight, self._sums, self._products, owners[sliced[0]], sliced[1])
             done += len(block)
+        if done:
+            self._rounded.fill(np.nan)
         return done
 
     def _take(self, sums: Ints, products: Ints) -> None:
@@ -133,22 +138,20 @@ class Ridge:
         self._sums: Ints = np.zeros((size, SUM_DIGITS), np.int64)
         self._products: Ints = np.zeros((_pairs(size), PRODUCT_DIGITS), np.int64)
         self._sums[: len(sums)], self._products[: len(products)] = sums, products
+        self._rounded: Floats = np.full(_pairs(size), np.nan)
         self._loads: Ints = np.full(size, 2**31)
         self._solved = None
 
     def _solution(self) -> tuple[Posterior, Ints, Floats]:
         """The posterior, the column that each row has in it (or -1), and each column's mean."""
         if self._solved is None or len(self._solved[1]) < self._index.size:
-            rows = np.append(self._index.live_rows(), 0)
-            tables = self._weight, self._sums, self._products
+            rows = np.concatenate((self._index.live_rows(), _TARGET))
+            tables = self._weight, self._sums, self._products, self._rounded
             weight, means, covariances = read_products(*tables, rows)
-            filling, kept, typical = _filling(self._index.entries[rows[:-1], KEY], means)
-            posterior = fit(
-                weight, filling @ means, filling @ covariances @ filling.T, self._hyperpriors
-            )
-            places = np.full(self._index.size, -1)
-            places[rows[kept]] = np.arange(len(kept))
-            self._solved = posterior, places, np.append(typical, 0.0)
+            places = np.empty(self._index.size, np.int64)
+            entries = self._index.entries
+            means, covariances, typical = _fill_gaps(entries, rows, means, covariances, places)
+            self._solved = fit(weight, means, covariances, self._hyperpriors), places, typical
         return self._solved
 
 
@@ -173,15 +176,33 @@ def _pairs(size: Any) -> Any:
     return size * (size + 1) // 2
 
 
-def _filling(keys: Ints, means: Floats) -> tuple[Floats, Ints, Floats]:
-    """The matrix that takes the sorted keys and the target to the features and the target.
+@kernel
+def _fill_gaps(
+    entries: Ints, rows: Ints, means: Floats, covariances: Floats, places: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """The moments of the features and the target, once each gap has its feature's mean.
 
-    It fills each feature's gaps with its mean. Also returns the features' places and those means.
+    Also returns those means with a 0 after them, and writes each row's place among them, or -1.
     """
-    kept = (keys & TAG == NUMBER).nonzero()[0]
-    filling = np.eye(len(means))[np.append(kept, -1)]
-    gaps = keys.searchsorted(keys[kept] ^ _GAP)
-    has_gaps = keys[gaps] == keys[kept] ^ _GAP
-    typical = means[kept] / np.maximum(1 - means[gaps] * has_gaps, np.finfo(float).eps)
-    filling[np.arange(len(kept)), gaps] += typical * has_gaps
-    return filling, kept, typical
+    kept, typical, size = np.empty(len(rows), np.int64), np.zeros(len(rows)), 0
+    places[:] = -1
+    for at in range(len(rows) - 1):
+        key = entries[rows[at], KEY]
+        if key & TAG != NUMBER:
+            continue
+        kept[size], typical[size], places[rows[at]] = at, means[at], size
+        # The two keys differ in their tags alone, so they are neighbours.
+        if at and entries[rows[at - 1], KEY] == key ^ _GAP:
+            typical[size] = filling = means[at] / max(1 - means[at - 1], EPSILON)
+            means[at] += filling * means[at - 1]
+            for other in range(len(rows)):
+                covariances[at, other] += filling * covariances[at - 1, other]
+            for other in range(len(rows)):
+                covariances[other, at] += filling * covariances[other, at - 1]
+        size += 1
+    kept[size] = len(rows) - 1
+    filled = np.empty((size + 1, size + 1))
+    for one in range(size + 1):
+        for other in range(size + 1):
+            filled[one, other] = covariances[np.uint64(kept[one]), np.uint64(kept[other])]
+    return means[kept[: size + 1]], filled, typical[: size + 1]

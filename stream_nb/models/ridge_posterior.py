@@ -1,7 +1,7 @@
 """The posterior of Bayesian ridge regression, with both precisions set by the evidence.
 
 The iteration is MacKay's (1992), with the start and stopping rule of scikit-learn's BayesianRidge.
-Nothing here is state, so it may use LAPACK.
+Nothing here is state, so it may use BLAS.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.compiled import Floats, kernel
+from stream_nb.models.bidiagonal import EPSILON, bidiagonalise, equivalent_rows, reflect
 
-_EPSILON = float(np.finfo(np.float64).eps)
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Hyperpriors(NamedTuple):
@@ -31,99 +32,133 @@ class Posterior(NamedTuple):
     coefficients: Floats
     centre: Floats
     """The features' means, and then the target's."""
-    spread: Floats
-    """Times its transpose, the covariance of the coefficients."""
+    mirrors: Floats
+    """They take a row of features to the axes in which the precision is tridiagonal."""
+    factors: Floats
+    """That precision as L·D·Lᵀ: the inverse square root of D, and what is under L's diagonal."""
     noise_variance: float
 
     def predict(self, centred: Floats) -> Floats:
-        """The mean and standard deviation for each row, from which the centre has been taken."""
-        answers = np.empty((len(centred), 2))
+        """The mean and standard deviation for each row, less the centre. The rows are used up."""
+        if len(centred) <= 2 * centred.shape[1]:
+            means = _spread(centred, self.coefficients, self.mirrors, self.factors)
+            return _answers(means, centred, self.centre[-1], self.noise_variance)
+        # Spreading is linear, and BLAS applies its matrix to many rows several times quicker.
+        matrix = np.eye(centred.shape[1])
+        _spread(matrix, self.coefficients, self.mirrors, self.factors)
         with np.errstate(over="ignore", invalid="ignore"):
-            answers[:, 0] = centred @ self.coefficients + self.centre[-1]
-            spread = centred @ self.spread
-            answers[:, 1] = np.sqrt(np.vecdot(spread, spread) + self.noise_variance)
-        return answers if np.isfinite(answers).all() else np.nan_to_num(answers)
+            means, spread = centred @ self.coefficients, centred @ matrix
+        return _answers(means, spread, self.centre[-1], self.noise_variance)
 
 
 def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -> Posterior:
     """The target is the last of the means and covariances."""
     if weight <= 0:
-        return Posterior(means[:-1], means, covariances[:-1, :-1], 1.0)
-    rows, centre = np.zeros_like(covariances), means
-    _equivalent_rows(covariances * weight, covariances.diagonal() * weight, rows)
-    if not given.fit_intercept:
-        rows, centre = np.vstack([rows, np.sqrt(weight) * means]), np.zeros_like(means)
-    left, singular, right = np.linalg.svd(rows[:, :-1], full_matrices=False)
-    projected = rows[:, -1] @ left
-    unexplained = np.square(rows[:, -1] - left @ projected).sum()
-    start = given.alpha_init or 1 / (covariances[-1, -1] + _EPSILON), given.lambda_init or 1.0
-    alpha, lambda_ = _precisions(
-        weight, singular, projected, right, unexplained, start, given[:4], given.max_iter, given.tol
+        size = len(means) - 1
+        return Posterior(np.zeros(size), means, np.zeros((0, size)), np.zeros((2, size)), 1.0)
+    centre = means if given.fit_intercept else np.zeros_like(means)
+    rows, targets = equivalent_rows(covariances, weight, (means - centre) * weight**0.5)
+    diagonal, beside, mirrors = bidiagonalise(rows, targets, len(means) - 1)
+    start = given.alpha_init or 1 / (covariances[-1, -1] + EPSILON), given.lambda_init or 1.0
+    coefficients, factors, alpha = _iterate(
+        weight, diagonal, beside, mirrors, targets, start, given[:4], given.max_iter, given.tol
     )
-    damped = np.square(singular) + lambda_ / alpha
-    coefficients = (singular / damped * projected) @ right
-    return Posterior(coefficients, centre, right.T / np.sqrt(damped) / np.sqrt(alpha), 1 / alpha)
+    return Posterior(coefficients, centre, mirrors, factors, 1 / alpha)
 
 
 @kernel
-def _precisions(
+def _solve(
+    diagonal: Floats, beside: Floats, targets: Floats, penalty: float, factors: Floats, out: Floats
+) -> tuple[float, float]:
+    """Write the ridge solution, and D⁻¹ and L of the precision over alpha.
+
+    Returns the squared errors and the number of parameters that the data determine. This is
+    Eldén's elimination without its square roots, arranged so that no variance is a difference.
+    """
+    damping, carried, excess, determined = penalty, 0.0, 0.0, 0.0
+    for axis in range(len(out)):
+        own, right = diagonal[axis], beside[axis]
+        target, inverse = targets[axis] if axis < len(targets) else 0.0, 1 / (own * own + damping)
+        fitted, damped = own * own * inverse, damping * inverse
+        factors[0, axis], factors[1, axis] = inverse, own * inverse * right
+        out[axis] = (own * target + carried) * inverse
+        determined += fitted + excess * inverse
+        carried = right * (damped * target - own * inverse * carried)
+        excess = right * right * (damped * damped + fitted * (excess * inverse))
+        damping = penalty + right * right * damped
+    errors = following = 0.0
+    for axis in range(len(targets) - 1, len(out) - 1, -1):
+        errors += targets[axis] ** 2
+    for axis in range(len(out) - 1, -1, -1):
+        out[axis] -= factors[1, axis] * following
+        if axis < len(targets):
+            errors += (targets[axis] - diagonal[axis] * out[axis] - beside[axis] * following) ** 2
+        following = out[axis]
+    return errors, determined
+
+
+@kernel
+def _iterate(
     weight: float,
-    singular: Floats,
-    projected: Floats,
-    right: Floats,
-    unexplained: float,
+    diagonal: Floats,
+    beside: Floats,
+    mirrors: Floats,
+    targets: Floats,
     start: tuple[float, float],
     priors: tuple[float, float, float, float],
     max_iter: int,
     tol: float,
-) -> tuple[float, float]:
-    """Alpha and lambda. It always starts anew, as where it stops depends on where it starts."""
+) -> tuple[Floats, Floats, float]:
+    """Coefficients, factors and alpha. It starts anew, as where it stops depends on the start."""
     (alpha, lambda_), (alpha_1, alpha_2, lambda_1, lambda_2) = start, priors
-    size = len(singular)
-    shares, moved = np.zeros(size), np.zeros(size)
+    size = len(diagonal)
+    factors, shares, moved = np.empty((2, size)), np.zeros(size), np.zeros(size)
     for step in range(max_iter):
-        errors, determined, length, ratio = unexplained, 0.0, 0.0, lambda_ / alpha
         for axis in range(size):
-            damped = singular[axis] ** 2 + ratio
-            share = singular[axis] / damped * projected[axis]
-            errors += (ratio / damped * projected[axis]) ** 2
-            determined += singular[axis] ** 2 / damped
-            length += share**2
-            change, shares[axis] = share - shares[axis], share
-            for feature in range(size):
-                moved[feature] += change * right[axis, feature]
+            moved[axis] = shares[axis]
+        errors, determined = _solve(diagonal, beside, targets, lambda_ / alpha, factors, shares)
+        length = distance = 0.0
+        for axis in range(size):
+            moved[axis] -= shares[axis]
+            length, distance = length + shares[axis] ** 2, distance + moved[axis] ** 2
         lambda_ = (determined + 2 * lambda_1) / (length + 2 * lambda_2)
         # Weights that sum to less than the number of features would make the precision negative.
         alpha = (max(weight - determined, 0.0) + 2 * alpha_1) / (errors + 2 * alpha_2)
-        distance = 0.0
-        for feature in range(size):
-            distance, moved[feature] = distance + abs(moved[feature]), 0.0
-        if step and distance < tol:
-            break
-    return alpha, lambda_
+        # The rule sums the coefficients' moves, which is never less than this straight distance.
+        if step and np.sqrt(distance) < tol:
+            reflect(mirrors, moved, True)
+            if np.abs(moved).sum() < tol:
+                break
+    _solve(diagonal, beside, targets, lambda_ / alpha, factors, shares)
+    reflect(mirrors, shares, True)
+    for axis in range(size):
+        factors[0, axis] = np.sqrt(factors[0, axis]) / np.sqrt(alpha)
+    return shares, factors, alpha
 
 
 @kernel
-def _equivalent_rows(products: Floats, left: Floats, rows: Floats) -> None:
-    """Write a square R with RᵀR = products, by Cholesky's method. `left` starts as the diagonal.
+def _spread(rows: Floats, coefficients: Floats, mirrors: Floats, factors: Floats) -> Floats:
+    """Return each row's mean, and turn the row into one whose squares sum to its variance."""
+    means = np.zeros(len(rows))
+    for at in range(len(rows)):
+        row, carried = rows[at], 0.0
+        for axis in range(len(row)):
+            means[at] += row[axis] * coefficients[axis]
+        reflect(mirrors, row, False)
+        for axis in range(len(row)):
+            left = row[axis] - carried
+            row[axis], carried = left * factors[0, axis], left * factors[1, axis]
+    return means
 
-    The pivot is the column with the largest share left, so small columns stay accurate.
-    """
-    size = len(rows)
-    for step in range(size):
-        # What is left of an exact dependence between columns is rounding, and must not be fitted.
-        pivot, most = -1, 16 * size * _EPSILON
-        for column in range(size):
-            if left[column] > 0 and left[column] / products[column, column] > most:
-                pivot, most = column, left[column] / products[column, column]
-        if pivot < 0:
-            return
-        row, length = rows[step], np.sqrt(left[pivot])
-        for earlier in range(step):
-            factor = rows[earlier, pivot]
-            for column in range(size):
-                row[column] += factor * rows[earlier, column]
-        for column in range(size):
-            row[column] = (products[pivot, column] - row[column]) / length
-            left[column] -= row[column] ** 2
-        left[pivot] = 0.0
+
+@kernel
+def _answers(means: Floats, spread: Floats, intercept: float, noise_variance: float) -> Floats:
+    """Always finite, also for an absurd outlier."""
+    answers = np.empty((len(means), 2))
+    for at in range(len(means)):
+        variance = noise_variance
+        for axis in range(spread.shape[1]):
+            variance += spread[at, axis] ** 2
+        for column, answer in enumerate((means[at] + intercept, np.sqrt(variance))):
+            answers[at, column] = 0.0 if np.isnan(answer) else max(-_LARGEST, min(answer, _LARGEST))
+    return answers

@@ -121,6 +121,8 @@ def test_ridge(table, options, weights):
     predictions = classifier.classify_many(frame(table + 0.001))
     assert [p.mean for p in predictions] == pytest.approx(means, rel=1e-6, abs=1e-5)
     assert [p.std for p in predictions] == pytest.approx(deviations, rel=1e-6)
+    alone = classifier.classify_many(frame(table[:1] + 0.001))[0]
+    assert (alone.mean, alone.std) == pytest.approx((means[0], deviations[0]), rel=1e-6, abs=1e-5)
 
 
 def test_ridge_takes_the_mean_for_a_missing_value():

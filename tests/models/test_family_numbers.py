@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -61,6 +62,18 @@ def test_a_dense_table_gives_ridge_the_sums_of_its_rows(low, high, monkeypatch):
     monkeypatch.setattr(ridge, "_LEAST_BLOCK_ROWS", math.inf)
     by_row.learn_many(table[:, 1:], table[:, 0])
     assert whole.digest() == by_row.digest()
+
+
+def test_ridge_answers_as_its_counts_do_whenever_it_was_asked_before():
+    random = np.random.default_rng(0)
+    table = random.normal(size=(700, 7)) + np.array([0, 0, 0, 0, 0, 3, 1e6])
+    table[:100] *= random.random((100, 7)) < 0.4
+    asked = Classifier("ridge")
+    for start, stop in pairwise([0, 20, 21, 22, 100, 600, 601, 700]):
+        asked.learn_many(table[start:stop, 1:], table[start:stop, 0])
+        fresh = Classifier("ridge")
+        fresh.learn_many(table[:stop, 1:], table[:stop, 0])
+        assert asked.classify_many(table[:3, 1:]) == fresh.classify_many(table[:3, 1:])
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 1e9), (2**-10, -1e12), (1e-90, 0), (1e90, 0)])
