@@ -267,11 +267,10 @@ class Classifier:
         """Open what `save` or `stream-nb export` wrote. Raises `CheckpointError`."""
         return cls.from_checkpoint(checkpoint.read_file(Path(path)))
 
-    def to_checkpoint(self) -> Checkpoint:
+    def to_checkpoint(self, model_state: dict[str, Any] | None = None) -> Checkpoint:
         window, totals = self.learner.window, dict(self.learner.totals)
-        head = Head(
-            self.spec, self.model.state(), totals, window.clock, self._cutoffs, self._positive
-        )
+        state = model_state or self.model.state()
+        head = Head(self.spec, state, totals, window.clock, self._cutoffs, self._positive)
         return Checkpoint(head, list(window.entries.values()))
 
     @classmethod

@@ -90,9 +90,13 @@ class MailModel:
         return np.asarray(terms[column] - terms[scores.argmax()])
 
     def state(self) -> dict[str, Any]:
+        return self.live_state() | {"table": self._table.copy()}
+
+    def live_state(self) -> dict[str, Any]:
+        """With the table itself, so valid until the next change. Predicting is none."""
         return {
             "classes": list(self.classes.names),
-            "table": self._table.copy(),
+            "table": self._table,
             "generation": self._generation,
             "learned": self._learned,
             "lost_bits": self._lost_bits,  # Replaced, never changed, so it needs no copy.
