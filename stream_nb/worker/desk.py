@@ -8,6 +8,7 @@ import xxhash
 
 from stream_nb.envelope import Envelope, encode_envelope
 from stream_nb.errors import BadRecord, Unavailable
+from stream_nb.features.identity import content_id
 from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics
 from stream_nb.records import Outcome, Outgoing, Position
@@ -15,7 +16,7 @@ from stream_nb.settings import Settings
 from stream_nb.transport.base import Transport, Writer
 from stream_nb.updates import Origin
 from stream_nb.worker.follower import Follower
-from stream_nb.worker.intake import draft_updates
+from stream_nb.worker.intake import draft_updates, each_or_refusal
 from stream_nb.worker.outputs import dead_letter
 from stream_nb.worker.references import check_reference
 from stream_nb.worker.replica import Replica
@@ -49,27 +50,28 @@ class LabelDesk:
         self._topic_id, self._topic_id_expiry = "", 0.0
 
     def submit(self, envelopes: Sequence[Envelope]) -> list[Position | BadRecord]:
-        checked = [self._check(envelope) for envelope in envelopes]
+        checked = each_or_refusal(lambda some: list(map(self._record, some)), envelopes)
         positions = iter(self._write([item for item in checked if isinstance(item, Outgoing)]))
         return [item if isinstance(item, BadRecord) else next(positions) for item in checked]
 
-    def _check(self, envelope: Envelope) -> Outgoing | BadRecord:
-        classifier = self._replica.classifier
-        if envelope.ref:
-            try:
-                check_reference(self._topics, envelope)
-                if not envelope.forget:
-                    classifier.learner.resolve(envelope.label)
-            except BadRecord as refusal:
-                return refusal
-            id: str | None = envelope.id or str(envelope.ref)
-        else:
-            (updates,) = draft_updates(classifier, [envelope], 0.0)
-            if isinstance(updates, BadRecord):
-                return updates
-            id = updates[0].id
-        key = label_key(envelope.tenant, id)
+    def _record(self, envelope: Envelope) -> Outgoing:
+        key = label_key(envelope.tenant, self._identify(envelope))
         return Outgoing(self._topics.labelled, encode_envelope(envelope), key)
+
+    def _identify(self, envelope: Envelope) -> str | None:
+        classifier, message = self._replica.classifier, envelope.message
+        check_reference(self._topics, envelope)
+        if not envelope.forget:
+            classifier.learner.resolve(envelope.label)
+        if envelope.ref:
+            return envelope.id or str(envelope.ref)
+        # Any bytes are a mail, so its features can wait for the worker that reads the label.
+        if classifier.spec.kind == "mail" and isinstance(message, bytes) and not envelope.report:
+            return envelope.id or content_id(message)
+        (updates,) = draft_updates(classifier, [envelope], 0.0)
+        if isinstance(updates, BadRecord):
+            raise updates
+        return updates[0].id
 
     def outcome(self, partition: int, offset: int) -> Sequence[Outcome | BadRecord] | None:
         if time.monotonic() > self._topic_id_expiry:

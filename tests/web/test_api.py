@@ -138,6 +138,22 @@ def test_a_labels_life(server):
     assert server.get("/v1/model").json()["digest"] == digest
 
 
+def test_a_labelled_mail_is_parsed_once(server, monkeypatch):
+    featurizer, parsed = server.worker.replica.classifier.featurizer, []
+    prepare = featurizer.prepare
+    monkeypatch.setattr(featurizer, "prepare", lambda some: parsed.extend(some) or prepare(some))
+    own = mail("read once")
+    assert server.post("/v1/learn?label=ham&wait=30", own).json()["outcome"] == "learned"
+    assert parsed == [own]
+
+
+def test_a_label_that_the_reader_refuses_says_why(server):
+    levels = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+    nested = b"".join(levels % (level, level) for level in range(500))
+    answer = server.post("/v1/learn?label=ham&wait=30", nested).json()
+    assert (answer["outcome"], answer["reason"]) == ("rejected", "too_deep")
+
+
 def test_a_batch_of_labels_has_an_outcome_for_each(server):
     items = [{"text": "a", "id": "twice"}, {"text": "b", "label": "eggs"}] * 2
     results = server.post("/v1/learn?label=ham&wait=20", json=items).json()
