@@ -15,9 +15,11 @@ _WHOLE_FIELDS = re.compile(rb"(?s:.){1,%d}+[^\n]*+(?:\n[ \t][^\n]*+)*+" % _SLICE
 # An mbox separator stays first, and a stray folded line must not continue a header of ours.
 _OPENING = re.compile(rb"(?:From (?![ \t]*+:)[^\n]*+\n)?+(?:[ \t][^\n]*+\n)*+")
 _ANY_FIELD = re.compile(rb"\n[!-9;-~]++[ \t]*+:")
+# For lower-case text, since a search is only quick if the pattern opens with plain letters.
 # Some readers take a bare CR for a line break.
 _VERDICT_FIELD = re.compile(
-    rb"[\r\n](?<![\r\n]\r)[Xx]-(?i:spam|stream-nb)-[!-9;-~]*+[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+"
+    rb"x-s(?<=[\r\n]x-s)(?<![\r\n]\rx-s)(?:pam|tream-nb)-[!-9;-~]*+[ \t]*+:"
+    rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
 )
 
 
@@ -32,8 +34,8 @@ def own_fields(rating: Rating) -> Fields:
 
 def symbols(rating: Rating) -> str:
     """What stands where SpamAssassin lists the rules that hit."""
-    names = (rating.verdict, rating.reason) if rating.reason else (rating.verdict,)
-    return ",".join(f"STREAM_NB_{name.upper()}" for name in names)
+    reason = f",STREAM_NB_{rating.reason}" if rating.reason else ""
+    return f"STREAM_NB_{rating.verdict}{reason}".upper()
 
 
 def spamassassin_fields(rating: Rating) -> Fields:
@@ -58,12 +60,28 @@ def stamp(mail: bytes, fields: Fields) -> tuple[bytes, int]:
     is_headless = start < end and not _ANY_FIELD.search(theirs, 0, _SLICE_BYTES)
     if is_headless or mail.startswith((b" ", b"\t"), start):
         ours += line_end.encode()  # Text with no header stays a body.
-    kept = [_VERDICT_FIELD.sub(b"", some[0]) for some in _WHOLE_FIELDS.finditer(theirs)]
-    return mail[:start] + ours + b"".join(kept)[1:], end
+    kept = b"".join(map(_without_verdicts, _slices(theirs)))
+    return mail[:start] + ours + kept[1:], end
+
+
+def _slices(head: bytes) -> list[bytes]:
+    if len(head) <= _SLICE_BYTES:
+        return [head]
+    return [some[0] for some in _WHOLE_FIELDS.finditer(head)]
+
+
+def _without_verdicts(head: bytes) -> bytes:
+    """Each goes with the line break before it."""
+    kept, start = [], 0
+    for field in _VERDICT_FIELD.finditer(head.lower()):
+        kept.append(head[start : field.start() - 1])
+        start = field.end()
+    return b"".join([*kept, head[start:]])
 
 
 def _end_of_head(mail: bytes, start: int) -> int:
     if mail.startswith((b"\n", b"\r\n"), start):
         return start
     end = mail.find(b"\n\n", start) + 1 or len(mail)
-    return mail.find(b"\n\r\n", start, end) + 1 or end
+    first_return = mail.find(b"\r", start + 1, end)  # One byte is found many times faster.
+    return end if first_return < 0 else mail.find(b"\n\r\n", first_return - 1, end) + 1 or end

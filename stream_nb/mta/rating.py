@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from functools import lru_cache
+
+import msgspec
 
 from stream_nb.predictions import COLD, Prediction
 from stream_nb.records import UNSURE
@@ -14,7 +16,7 @@ _TINY = 1e-300
 _NOT_IN_A_TOKEN = re.compile(r"[^A-Za-z0-9._+-]")
 
 
-class Rating(NamedTuple):
+class Rating(msgspec.Struct, frozen=True, gc=False):
     verdict: str
     """Safe in any header, whatever the class is called."""
     is_spam: bool = False
@@ -54,8 +56,12 @@ class Rater:
             # Rounding, or a vote split among classes, must not contradict the verdict.
             low, high = (THRESHOLD, _MOST_POINTS) if is_spam else (-_MOST_POINTS, THRESHOLD - 0.1)
             points = min(max(round(points, 1), low), high) + 0.0  # Never "-0.0".
-        token = _NOT_IN_A_TOKEN.sub("_", verdict)
-        return Rating(token, is_spam, prediction.score, spam, points, prediction.reason)
+        return Rating(_token(verdict), is_spam, prediction.score, spam, points, prediction.reason)
+
+
+@lru_cache(maxsize=256)
+def _token(verdict: str) -> str:
+    return _NOT_IN_A_TOKEN.sub("_", verdict)
 
 
 def _log_odds(yes: float, no: float) -> float:

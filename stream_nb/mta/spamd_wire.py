@@ -2,7 +2,8 @@
 
 import re
 from enum import IntEnum
-from typing import NamedTuple
+
+import msgspec
 
 from stream_nb.mta.headers import own_fields, spamassassin_fields, stamp, symbols
 from stream_nb.mta.rating import THRESHOLD, Rating
@@ -13,6 +14,7 @@ MAX_HEAD_BYTES = 16 * 2**10
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 TOO_LARGE = f"the mail is larger than {MAX_MESSAGE_BYTES >> 20} MiB"
 
+_REQUIRED = b"%.1f" % THRESHOLD
 _OK = b"SPAMD/1.1 0 EX_OK\r\n"
 _REQUEST_LINE = re.compile(
     rb"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) SPAMC/1\.(\d{1,3})\r?\n"
@@ -46,7 +48,7 @@ class Refused(Exception):
         return f"SPAMD/1.0 {self.status:d} {self.status.name} {cause}\r\n".encode()
 
 
-class Request(NamedTuple):
+class Request(msgspec.Struct, frozen=True, gc=False):
     command: str
     minor_version: int
     headers: dict[str, str]
@@ -112,7 +114,7 @@ def verdict_reply(
     request: Request, mail: bytes, rating: Rating, evidence: Evidence | None = None
 ) -> bytes:
     command, minor_version = request.command, request.minor_version
-    verdict = f"Spam: {rating.is_spam} ; {rating.points:.1f} / {THRESHOLD}\r\n".encode()
+    verdict = b"Spam: %r ; %.1f / %b\r\n" % (rating.is_spam, rating.points, _REQUIRED)
     if command == "CHECK":
         return b"%s%s\r\n" % (_OK, verdict)
     body: list[bytes | memoryview] = []

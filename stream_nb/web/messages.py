@@ -26,7 +26,7 @@ _ALWAYS = (
 logger = get_logger(__name__)
 
 
-class Response(NamedTuple):
+class Response(msgspec.Struct, frozen=True, gc=False):
     status: int
     body: bytes
     content_type: bytes = JSON
