@@ -76,6 +76,11 @@ def as_rows(messages: Any) -> Sequence[Mapping[Any, Any]]:
     if is_table(messages):
         names, cells = as_table(messages)
         return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+    return checked_rows(messages)
+
+
+def checked_rows(messages: Any) -> Sequence[Mapping[Any, Any]]:
+    """A batch that is no table, once it is sure that each message is a row."""
     for message in messages:
         if not isinstance(message, _ROW):
             raise BadRecord(

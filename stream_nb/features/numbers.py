@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, chain
 from operator import methodcaller
 from typing import Any
@@ -23,6 +23,11 @@ from stream_nb.features.keyed import (
 from stream_nb.records import Message
 
 _values_of = methodcaller("values")
+
+
+@lru_cache(256)
+def _lone_end(size: int) -> Ints:
+    return np.array([size], np.int64)
 
 
 def _key_of(tag: int, name: object) -> int:
@@ -79,18 +84,18 @@ class NumberFeaturizer(KeyedFeaturizer):
         """Raises unless numpy can read every value as a float."""
         if cells.is_table(messages):
             return self._read_table(messages)
-        rows = cells.as_rows(messages)
+        rows = cells.checked_rows(messages)
         names = list(rows[0]) if rows else []
         values: Iterable[Any]
         if len(rows) == 1:
-            values, ends = rows[0].values(), [len(names)]
+            values, size, ends = rows[0].values(), len(names), _lone_end(len(names))
         else:
             values = chain.from_iterable(map(_values_of, rows))
-            ends = list(accumulate(map(len, rows)))
+            ends = np.fromiter(accumulate(map(len, rows)), np.int64, len(rows))
+            size = ends[-1] if rows else 0
             if not all(map(names.__eq__, map(list, rows))):
                 names = list(chain.from_iterable(rows))
-        numbers = np.fromiter(values, np.float64, ends[-1] if ends else 0)
-        return Features(self._keys(names), numbers, np.array(ends, np.int64))
+        return Features(self._keys(names), np.fromiter(values, np.float64, size), ends)
 
     def _read_table(self, table: Any) -> Features:
         if self._zero_is_absent and hasattr(table, "tocsr"):

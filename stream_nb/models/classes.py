@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from stream_nb.errors import BadRecord, ConfigError, Reason
+from stream_nb.features.keyed import Memo
 from stream_nb.records import UNSURE
 
 MAX_CLASSES = 1000
@@ -30,6 +31,9 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
 
     def restore(self, names: Iterable[str]) -> None:
         """Take the names that a snapshot holds."""
@@ -72,12 +76,13 @@ class Classes:
         except KeyError:
             pass
         before = self.names
+        # Filled as the labels come, so that a large batch is read only once.
+        column_of = Memo(lambda label: self._add(self.resolve(label)))
         try:
-            column_of = {label: self._add(self.resolve(label)) for label in dict.fromkeys(labels)}
+            return list(map(column_of.__getitem__, labels))
         except BadRecord:
             self.restore(before)
             raise
-        return [column_of[label] for label in labels]
 
     def _add(self, name: str) -> int:
         if name not in self._columns:

@@ -39,9 +39,8 @@ class Likelihood(ABC):
 
     def add(self, batch: Features, columns: Ints, weights: Floats, sign: int, classes: int) -> None:
         """Add or subtract messages. With no weights, all are 1. Raises with nothing changed."""
-        room = MAX_TABLE_INTEGERS // (self._planes(classes) * self.depth)
         try:
-            rows = self.index.admit(batch, sign, self._max_named, room)
+            rows = self.index.admit(batch, sign, self._max_named, self._room(classes))
         except BadRecord:
             self._compact()
             raise
@@ -50,6 +49,10 @@ class Likelihood(ABC):
         self._count(rows, batch, columns, weights, sign)
         if sign < 0:
             self._compact()
+
+    def spare_features(self) -> int:
+        """So many new features of any sort would not be refused, with the classes as they are."""
+        return min(self._max_named, self._room(self.class_count)) - len(self.index)
 
     def fit(self, classes: int) -> None:
         """Make room for the index's rows and this many classes."""
@@ -97,6 +100,9 @@ class Likelihood(ABC):
         """Drop the rows of forgotten and refused features, once they are the most."""
         if self.index.size > 3 * len(self.index) + _SPARE_ROWS:
             self.restore(self.state(), self.class_count)
+
+    def _room(self, classes: int) -> int:
+        return MAX_TABLE_INTEGERS // (self._planes(classes) * self.depth)
 
     def _planes(self, classes: int) -> int:
         return self.shared_planes + self.class_planes * classes

@@ -152,6 +152,39 @@ def test_past_the_cap_new_names_are_refused_and_known_ones_are_learned(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_run_of_single_rows_is_refused_at_the_row_that_passes_the_cap(kind):
+    classifier, batched = (Classifier(kind, max_features=100) for _ in range(2))
+    rows, weights = [{f"n{at}": 1} for at in range(100)], [1 + at % 3 / 7 for at in range(100)]
+    for row, weight in zip(rows, weights, strict=True):
+        classifier.learn(row, 1, weight=weight)
+    with pytest.raises(BadRecord, match="full at 100 named features"):
+        classifier.learn({"n100": 1}, 1)
+    batched.learn_many(rows, [1] * 100, weights=weights)
+    assert classifier.digest() == batched.digest()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "ask",
+    [
+        Classifier.digest,
+        lambda classifier: classifier.classify({0: 1, 1: 2}),
+        lambda classifier: Classifier.from_checkpoint(classifier.to_checkpoint()).digest(),
+        lambda classifier: (classifier.forget(29), classifier.digest()),
+    ],
+    ids=["digest", "classify", "snapshot", "forget"],
+)
+def test_a_run_of_single_rows_from_one_buffer_is_all_there_when_asked(kind, ask):
+    table, labels = np.random.default_rng(0).poisson(1.0, (30, 2)).astype(float), [0, 1] * 15
+    singly, batched, buffer = Classifier(kind), Classifier(kind), np.empty((1, 2))
+    for at, label in enumerate(labels):
+        buffer[0] = table[at]
+        singly.learn_many(buffer, [label], [at] if at == 29 else None)
+    batched.learn_many(table, labels, range(30))
+    assert ask(singly) == ask(batched)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_forgetting_makes_room(kind):
     classifier = trained(kind, max_features=120)
     digest = classifier.digest()
