@@ -1,6 +1,6 @@
 """Texts and raw mails as counts of hashed words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,11 @@ HASH_BITS = 22
 """Bounds the vocabulary of an endless stream."""
 MAIL_TEXT_BYTES = 2**16
 
+_PART_LENGTH = 2**18
+"""Texts are read about this many characters at a time, so that their copies stay in the cache."""
 _LONG_NUMBER = 5
+_NO_KEYS: Ints = np.empty(0, np.int64)
+_NO_COUNTS: Floats = np.empty(0)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _NO_SPANS: Ints = np.empty((0, 2), np.int64)
 
@@ -41,16 +45,17 @@ def mail_bytes(mail: bytes) -> bytes:
 
 def count_words(texts: Sequence[bytes], spans: Ints = _NO_SPANS) -> Features:
     """Each distinct word of each text, and how often it occurs."""
-    return _count_joined(*_joined(texts), spans)
+    return _count_parts([_joined(texts)], 0, spans)
 
 
 def count_texts(texts: Sequence[str]) -> Features:
     """The same as `count_words` of each text's `text_bytes`. Others raise `TypeError`."""
-    try:
-        encoded = list(map(str.encode, texts))
-    except UnicodeEncodeError:  # Naming the error handler would slow every batch.
-        encoded = [str.encode(text, errors="replace") for text in texts]
-    return _count_joined(*fold_joined(*_joined(encoded)), _NO_SPANS)
+    length = sum(map(len, texts))
+    if length <= _PART_LENGTH:
+        return _count_parts([_folded(texts)], 0, _NO_SPANS)
+    step = 1 + _PART_LENGTH * len(texts) // length
+    parts = (_folded(texts[at : at + step]) for at in range(0, len(texts), step))
+    return _count_parts(parts, length, _NO_SPANS)
 
 
 def word_names(text: bytes) -> dict[int, str]:
@@ -67,13 +72,28 @@ def _joined(texts: Sequence[bytes]) -> tuple[bytes, Ints]:
     return b"".join(texts), np.fromiter(map(len, texts), np.int64, len(texts))
 
 
-def _count_joined(joined: bytes, sizes: Ints, spans: Ints) -> Features:
-    # Room for the worst case, since pages that are never written cost nothing. From numpy,
-    # which asks for huge pages where numba does not.
-    room = 2 * len(joined) + 1
-    keys, counts = np.empty(room, np.int64), np.empty(room)
-    found = _count(joined, sizes, KINDS, spans, keys, counts)
-    return Features(keys[:found], counts[:found], sizes)
+def _folded(texts: Sequence[str]) -> tuple[bytes, Ints]:
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError:  # Naming the error handler would slow every batch.
+        encoded = [str.encode(text, errors="replace") for text in texts]
+    return fold_joined(*_joined(encoded))
+
+
+def _count_parts(parts: Iterable[tuple[bytes, Ints]], expected: int, spans: Ints) -> Features:
+    keys, counts, ends = _NO_KEYS, _NO_COUNTS, []
+    found = 0
+    for joined, sizes in parts:
+        if (needed := found + 2 * len(joined) + 1) > len(keys):
+            # Room for the worst case, since pages that are never written cost nothing. From numpy,
+            # which asks for huge pages where numba does not.
+            room, before = needed + max(found, 2 * expected), (keys, counts)
+            keys, counts = np.empty(room, np.int64), np.empty(room)
+            if found:
+                keys[:found], counts[:found] = before[0][:found], before[1][:found]
+        found = _count(joined, sizes, KINDS, spans, keys, counts, found)
+        ends.append(sizes)
+    return Features(keys[:found], counts[:found], ends[0] if len(ends) == 1 else np.hstack(ends))
 
 
 @inlined
@@ -81,12 +101,12 @@ def _key(hashed: Any) -> Any:
     return np.int64(key_of(hashed) >> 32 - HASH_BITS) << TAG_BITS
 
 
-@kernel
+@inlined
 def _terms(hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> int:
     """Write the keys of a text's words, with repeats, and the span of each if there is room."""
     size, previous, previous_start, previous_stop = 0, np.uint64(0), 0, -1
     for token in range(tokens):
-        place, hashed = int(np.int64(places[token])), hashes[token]
+        place, hashed = int(np.int64(places[np.uint64(token)])), hashes[np.uint64(token)]
         start, stop = place >> START_SHIFT, place >> STOP_SHIFT & STOP_MASK
         is_word, digits = place & KIND_MASK != SYMBOL, int(np.int64(hashed) & DIGITS_MASK)
         keys[np.uint64(size)] = _key(hashed)
@@ -111,7 +131,7 @@ def _terms(hashes: Any, places: Any, tokens: int, keys: Ints, spans: Ints) -> in
 
 @kernel
 def _count(
-    joined: bytes, sizes: Ints, kinds: Bytes, spans: Ints, keys: Ints, counts: Floats
+    joined: bytes, sizes: Ints, kinds: Bytes, spans: Ints, keys: Ints, counts: Floats, begin: int
 ) -> int:
     """Replaces each text's size by the end of its keys, and returns the last end."""
     text, longest = np.frombuffer(joined, np.uint8), 0
@@ -122,7 +142,7 @@ def _count(
         np.empty(2 * longest + 1, np.int64),
         np.empty(min(32 * longest + 64, 4 << HASH_BITS), np.int32),
     )
-    begin = start = 0
+    start = 0
     for row in range(len(sizes)):
         # Another file's kernel, which is safe to cache because its hashes never change.
         tokens = scan(text, start, start + sizes[row], kinds, hashes, places, longest)

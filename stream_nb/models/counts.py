@@ -161,16 +161,17 @@ def _add_table(
 def _sum_weights(log_weights: Floats, rows: Ints, values: Floats, ends: Ints, out: Floats) -> None:
     """A missing value adds the weights in the second half of its row.
 
-    Four classes at a time, so that their sums stay in registers.
+    Six classes at a time, so that their sums stay in registers and none waits for its last term.
     """
     classes, width = out.shape[1], log_weights.shape[1]
     weights, last, start = log_weights.reshape(-1), classes - 1, 0
     for message, end in enumerate(ends):
         shift = 0 if len(rows) == len(values) else start
-        for a in range(0, classes, 4):
+        for a in range(0, classes, 6):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            sum_a, sum_b = out[message, a], out[message, b]
-            sum_c, sum_d = out[message, c], out[message, d]
+            e, f = min(a + 4, last), min(a + 5, last)
+            sum_a, sum_b, sum_c = out[message, a], out[message, b], out[message, c]
+            sum_d, sum_e, sum_f = out[message, d], out[message, e], out[message, f]
             for at in range(start, end):
                 row, value = rows[np.uint64(at - shift)] * width, values[np.uint64(at)]
                 if np.isnan(value):
@@ -179,6 +180,8 @@ def _sum_weights(log_weights: Floats, rows: Ints, values: Floats, ends: Ints, ou
                 sum_b += value * weights[np.uint64(row + b)]
                 sum_c += value * weights[np.uint64(row + c)]
                 sum_d += value * weights[np.uint64(row + d)]
-            out[message, a], out[message, b] = sum_a, sum_b
-            out[message, c], out[message, d] = sum_c, sum_d
+                sum_e += value * weights[np.uint64(row + e)]
+                sum_f += value * weights[np.uint64(row + f)]
+            out[message, a], out[message, b], out[message, c] = sum_a, sum_b, sum_c
+            out[message, d], out[message, e], out[message, f] = sum_d, sum_e, sum_f
         start = end

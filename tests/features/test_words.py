@@ -67,3 +67,12 @@ def test_a_batch_that_starts_with_a_text_may_hold_any_message(first):
     for messages in ([first, "", "ㅠㅠ 좋다"], [first, {"x": 2}, b"Subject: hi\n\nthere", "end"]):
         alone = [key for message in messages for key in extract([message]).keys.tolist()]
         assert extract(messages).keys.tolist() == alone
+
+
+def test_a_batch_read_in_parts_has_the_words_of_its_texts(monkeypatch):
+    # The last texts grow when folded, past the room that their length suggests.
+    texts = ["one two two", "", "한글 12345", *["\ufdfa" * size for size in range(1, 40, 6)]]
+    whole = CountFeaturizer().extract(texts)
+    monkeypatch.setattr("stream_nb.features.words._PART_LENGTH", 8)
+    in_parts = CountFeaturizer().extract(texts)
+    assert [part.tolist() for part in in_parts] == [part.tolist() for part in whole]
