@@ -9,7 +9,11 @@ from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.cells import as_category, as_name, as_rows, refusal
 from stream_nb.records import Message
 
-States: TypeAlias = list[list[str | None]]
+States: TypeAlias = list[str | None]
+"""Row after row: a free place for the class, and then a state or `None` for each variable.
+
+One list, since a list for each row makes the garbage collector cost more than the counting.
+"""
 
 MAX_STATE_LENGTH = 1000
 _MAX_REMEMBERED = 2**14
@@ -21,24 +25,25 @@ class StateFeaturizer:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._places = {name: place for place, name in enumerate(names)}
+        self._width = 1 + len(names)
+        self._places = {name: place for place, name in enumerate(names, 1)}
         folded = {name.casefold(): place for name, place in self._places.items()}
         self._folded = folded if len(folded) == len(names) else {}
         self._spellings: dict[str, str] = {}
 
     def extract(self, messages: Sequence[Message]) -> States:
-        batch = []
+        batch: States = []
         places, spellings = self._places, self._spellings
         for row in as_rows(messages):
-            states: list[str | None] = [None] * len(self._names)
+            states: States = [None] * self._width
             for name, value in row.items():
                 if (place := places.get(name)) is None:
                     place = self._place(name)
-                    if place is None or self._names[place] in row:
+                    if place is None or self._names[place - 1] in row:
                         continue
                 known = spellings.get(value) if type(value) is str else None
                 states[place] = known or self._state(name, value)
-            batch.append(states)
+            batch += states
         return batch
 
     def _place(self, name: Any) -> int | None:
@@ -60,12 +65,17 @@ class StateFeaturizer:
         return self.extract(messages), None
 
     def pack(self, batch: States) -> list[bytes]:
-        return [msgspec.msgpack.encode(states) for states in batch]
+        width, encode = self._width, msgspec.msgpack.encode
+        return [encode(batch[at + 1 : at + width]) for at in range(0, len(batch), width)]
 
     def unpack(self, packed: Sequence[bytes]) -> States:
+        batch: States = []
         try:
-            batch = [_PACKED.decode(row) for row in packed]
-            if all(len(states) == len(self._names) for states in batch):
+            for states in map(_PACKED.decode, packed):
+                if len(states) != len(self._names):
+                    break
+                batch += None, *states
+            else:
                 return batch
         except (msgspec.DecodeError, UnicodeDecodeError):
             pass
@@ -73,5 +83,5 @@ class StateFeaturizer:
 
     def describe(self, message: Message) -> tuple[States, Sequence[str]]:
         batch = self.extract([message])
-        pairs = zip(self._names, batch[0], strict=True)
+        pairs = zip(self._names, batch[1:], strict=True)
         return batch, [f"{name}={state}" for name, state in pairs if state is not None]

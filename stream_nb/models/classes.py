@@ -77,7 +77,7 @@ class Classes:
             pass
         before = self.names
         # Filled as the labels come, so that a large batch is read only once.
-        column_of = Memo(lambda label: self._add(self.resolve(label)))
+        column_of: Memo[object, int] = Memo(lambda label: self._add(self.resolve(label)))
         try:
             return list(map(column_of.__getitem__, labels))
         except BadRecord:

@@ -14,16 +14,17 @@ from stream_nb.bayesnet.layout import HIDDEN
 from stream_nb.bayesnet.program import log_scores
 from stream_nb.compiled import Floats, Ints
 from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.states import States
 from stream_nb.models.base import Targets
 from stream_nb.models.classes import Classes
-from stream_nb.models.network_counts import UNIT, Counts, Rows
+from stream_nb.models.network_counts import UNIT, Counts
 
 _MEMORY_LIMIT = 256 * 2**20
 _CLASS = 0
 
 
 class NetworkModel:
-    """The class is the structure's first variable. A batch has the states of the others.
+    """The class is the structure's first variable.
 
     A state exists while it is declared or some learned row has it. Any other value counts as
     missing, and missing values are summed out.
@@ -41,7 +42,7 @@ class NetworkModel:
         self._declared[_CLASS] = set(classes.names)
         self._counts = Counts(structure, self._declared, alpha)
 
-    def learn(self, batch: Rows, targets: Targets) -> None:
+    def learn(self, batch: States, targets: Targets) -> None:
         names_before = self.classes.names
         rows = self._labelled(batch, targets)
         codes = self._counts.encode(rows)
@@ -53,37 +54,38 @@ class NetworkModel:
                 raise
         self._counts.add(codes, _units(targets))
 
-    def unlearn(self, batch: Rows, targets: Targets, receipts: Sequence[bytes]) -> None:
+    def unlearn(self, batch: States, targets: Targets, receipts: Sequence[bytes]) -> None:
         counts = self._counts
         if counts.add(counts.encode(self._labelled(batch, targets)), -_units(targets)):
             self._counts = counts.with_states(
                 list(map(set.union, counts.states_in_use(), self._declared))
             )
 
-    def _labelled(self, batch: Rows, targets: Targets) -> Rows:
+    def _labelled(self, batch: States, targets: Targets) -> States:
         columns = self.classes.columns(targets.labels)
-        names = self.classes.names
-        return [(names[column], *row) for column, row in zip(columns, batch, strict=True)]
+        rows, names = batch.copy(), self.classes.names
+        rows[_CLASS :: len(self._declared)] = [names[column] for column in columns]
+        return rows
 
-    def _admit_states(self, rows: Rows, codes: Ints) -> Ints:
+    def _admit_states(self, rows: States, codes: Ints) -> Ints:
         """Make room for the states that are new, and return the rows' codes."""
         new = defaultdict(set)
-        for row, variable in np.argwhere(codes == HIDDEN).tolist():
-            if (state := rows[row][variable]) is not None:
-                new[variable].add(state)
+        for at in np.flatnonzero(codes == HIDDEN).tolist():
+            if (state := rows[at]) is not None:
+                new[at % codes.shape[1]].add(state)
         if not new:
             return codes
         states = [new[variable].union(known) for variable, known in enumerate(self._counts.states)]
         self._counts = self._counts.with_states(states)
         return self._counts.encode(rows)
 
-    def predict(self, batch: Rows, tenants: Sequence[str] | None) -> Floats:
-        return self._scores(self._counts.encode([(None, *row) for row in batch]))
+    def predict(self, batch: States, tenants: Sequence[str] | None) -> Floats:
+        return self._scores(self._counts.encode(batch))
 
-    def contributions(self, batch: Rows, tenant: str, column: int) -> Floats:
+    def contributions(self, batch: States, tenant: str, column: int) -> Floats:
         """How far the log-odds fall when that one variable is missing."""
-        codes = self._counts.encode([(None, *batch[0])])
-        present = [variable for variable, state in enumerate(batch[0], 1) if state is not None]
+        codes = self._counts.encode(batch)
+        present = [variable for variable, state in enumerate(batch) if state is not None]
         codes = codes.repeat(len(present) + 1, axis=0)
         codes[np.arange(1, len(codes)), present] = HIDDEN
         scores = self._scores(codes)

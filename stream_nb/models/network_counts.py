@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias
+from itertools import cycle, repeat
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from stream_nb.bayesnet.elimination import PlanCache
 from stream_nb.bayesnet.layout import HIDDEN, Layout, lay_out
 from stream_nb.compiled import Floats, Ints, inlined, kernel
 from stream_nb.errors import BadRecord, Reason
-
-Rows: TypeAlias = Sequence[Sequence[str | None]]
-"""A state or `None` for each variable, in the order of the structure."""
+from stream_nb.features.states import States
 
 UNIT = 2**24
 """A weight of 1. Counts are integers so that subtracting is exact."""
@@ -48,11 +46,10 @@ class Counts:
         self.plans = PlanCache()
         self.smooth()
 
-    def encode(self, rows: Rows) -> Ints:
+    def encode(self, rows: States) -> Ints:
         """A missing or unknown state is HIDDEN."""
-        hidden = [HIDDEN] * len(self._codes)
-        codes = [list(map(dict.get, self._codes, row, hidden)) for row in rows]
-        return np.array(codes, np.int64).reshape(len(rows), len(hidden))
+        codes = map(dict.get, cycle(self._codes), rows, repeat(HIDDEN))
+        return np.fromiter(codes, np.int64, len(rows)).reshape(-1, len(self._codes))
 
     def add(self, codes: Ints, units: Ints) -> bool:
         """Negative units subtract. Returns whether that left a state without rows."""
