@@ -1,6 +1,8 @@
 """The mail model beside bogofilter's bulk mode, from Python and from the command line.
 
 Both learn half of an input and classify the other half, and then ten times the whole input.
+Of that, bogofilter gets the first three tenths: it has no start-up to spread, so its rate is no
+lower for that, and it would take most of the time.
 Generated mails are all distinct. A public set is copied, with a new Message-ID for each copy.
 The library's caches are emptied before every run, and a command's time includes its start-up.
 """
@@ -17,12 +19,13 @@ from benchmarks import inputs
 from benchmarks.bogofilter import Bogofilter
 from benchmarks.inputs import Labelled
 from benchmarks.mail_files import command, write_maildir, write_mbox, write_mbox_per_label
-from benchmarks.timing import Row, side_by_side
+from benchmarks.timing import Row, Timing, side_by_side
 from stream_nb import Classifier
 
 PEER = "bogofilter"
 TEXTS = "short texts"
 TIMES = 10
+PEER_TIMES = 3
 ONE_A_CALL_TARGET = LEARNING_TARGET = 3
 
 
@@ -60,7 +63,8 @@ class Contest:
 
     def usual_rows(self, mails: Labelled) -> Iterator[Row]:
         name, target, ours, theirs = self._name, self._target, self._ours, self._theirs
-        messages, labels, paths = self._prepare(mails, next(self._unused))
+        messages, labels = self._split(mails)
+        paths = self._write(mails, next(self._unused))
         ours.learn_many(messages[::2], labels[::2])
         ours.classify_many(messages[::2])  # Loads the kernels.
         theirs.learn(paths[::2], labels[::2])
@@ -84,38 +88,45 @@ class Contest:
 
     def tenfold_rows(self, mails: Labelled) -> Iterator[Row]:
         name, count, target = f"{self._name} × {TIMES}", len(mails), self._target
-        maildir, mbox, boxes, state, export = itertools.islice(self._unused, 5)
-        messages, labels, paths = self._prepare(mails, maildir)
+        share = mails[: count * PEER_TIMES // TIMES]
+        maildir, their_maildir, mbox, their_mbox, state, export = itertools.islice(self._unused, 6)
+        messages, labels = self._split(mails)
+        paths = self._write(share, their_maildir)
+
+        def row(path: str, ours: Timing, peer: Timing, target: float | None) -> Row:
+            at_same_rate = Timing(*(seconds * count / len(share) for seconds in peer))
+            return Row(path, name, count, ours, PEER, at_same_rate, target)
+
         from_python = _uncached(lambda: self._ours.classify_many(messages))
         if target is None:
             many, peer = side_by_side(from_python, lambda: self._theirs.classify(paths))
-            yield Row("`classify_many`", name, count, many, PEER, peer)
+            yield row("`classify_many`", many, peer, None)
             return
 
+        write_maildir(mails, maildir)
         write_mbox(mails, mbox)
+        write_mbox(share, their_mbox)
         self._ours.save(export)
         command("import", "--state", state, export)
         os.sync()
         many, on_mbox, peer_on_mbox, on_maildir, peer_on_maildir = side_by_side(
             from_python,
             lambda: command("classify", "--state", state, "--json", mbox),
-            lambda: self._theirs.classify_mailbox(mbox),
+            lambda: self._theirs.classify_mailbox(their_mbox),
             lambda: command("classify", "--state", state, "--json", maildir),
-            lambda: self._theirs.classify_mailbox(maildir),
+            lambda: self._theirs.classify_mailbox(their_maildir),
         )
-        for path, ours, peer in (
-            ("`classify_many`", many, peer_on_mbox),
-            ("`stream-nb classify`, mbox", on_mbox, peer_on_mbox),
-            ("`stream-nb classify`, Maildir", on_maildir, peer_on_maildir),
-        ):
-            yield Row(path, name, count, ours, PEER, peer, target)
+        yield row("`classify_many`", many, peer_on_mbox, target)
+        yield row("`stream-nb classify`, mbox", on_mbox, peer_on_mbox, target)
+        yield row("`stream-nb classify`, Maildir", on_maildir, peer_on_maildir, target)
 
-        by_label = write_mbox_per_label(mails, boxes)
+        write_mbox_per_label(mails, boxes := next(self._unused))
+        their_boxes = write_mbox_per_label(share, next(self._unused))
         os.sync()
 
         def teach_peer() -> None:
             fresh = Bogofilter(next(self._unused))
-            for label, box in by_label.items():
+            for label, box in their_boxes.items():
                 fresh.learn_mailbox(box, label)
 
         many, on_mbox, peer = side_by_side(
@@ -123,16 +134,18 @@ class Contest:
             lambda: command("learn", "--state", next(self._unused), "--json", boxes),
             teach_peer,
         )
-        yield Row("`learn_many`", name, count, many, PEER, peer, LEARNING_TARGET)
-        yield Row("`stream-nb learn`, mbox", name, count, on_mbox, PEER, peer, LEARNING_TARGET)
+        yield row("`learn_many`", many, peer, LEARNING_TARGET)
+        yield row("`stream-nb learn`, mbox", on_mbox, peer, LEARNING_TARGET)
 
-    def _prepare(self, mails: Labelled, maildir: Path) -> tuple[list, list[str], list[Path]]:
-        """Our messages, their labels, and the peer's files."""
-        is_text = self._name == TEXTS
-        # A text is the body of a mail without headers.
-        paths = write_maildir([(b"\n" * is_text + mail, label) for mail, label in mails], maildir)
-        messages = [mail.decode() if is_text else mail for mail, _ in mails]
-        return messages, [label for _, label in mails], paths
+    def _split(self, mails: Labelled) -> tuple[list, list[str]]:
+        """Our messages and their labels."""
+        messages = [mail.decode() if self._name == TEXTS else mail for mail, _ in mails]
+        return messages, [label for _, label in mails]
+
+    def _write(self, mails: Labelled, maildir: Path) -> list[Path]:
+        """The peer's files. A text is the body of a mail without headers."""
+        opening = b"\n" if self._name == TEXTS else b""
+        return write_maildir([(opening + mail, label) for mail, label in mails], maildir)
 
 
 def _uncached(job: Callable[[], object]) -> Callable[[], object]:
