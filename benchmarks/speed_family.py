@@ -35,12 +35,13 @@ def _compare(path: str, what: str, count: int, ours, peer: str, theirs, target) 
     return Row(path, what, count, our_time, peer, their_time, target)
 
 
-def _batch(kind: str, split: Split) -> Row:
+def _batch(kind: str, split: Split, by_character: bool = False) -> Row:
     """All in one call, which suits scikit-learn best: each of its calls smooths a whole table."""
     is_text = isinstance(split.train, list)
     labels = list(map(float, split.train_labels)) if kind == "ridge" else split.train_labels
     classes = np.unique(labels)
-    vectorise = HashingVectorizer(alternate_sign=False, norm=None).transform
+    terms = {"analyzer": "char", "ngram_range": (1, 2)} if by_character else {}
+    vectorise = HashingVectorizer(alternate_sign=False, norm=None, **terms).transform
 
     def ours():
         classifier = Classifier(kind)
@@ -55,8 +56,9 @@ def _batch(kind: str, split: Split) -> Row:
         return model.predict_proba(vectorise(split.test) if is_text else split.test)
 
     count = len(split.train) + len(split.test)
-    target = 10 if is_text else 1
-    return _compare(f"`{kind}`, batch", split.name, count, ours, "scikit-learn", theirs, target)
+    target = None if by_character else 10 if is_text else 1
+    peer = "scikit-learn, characters and pairs" if by_character else "scikit-learn"
+    return _compare(f"`{kind}`, batch", split.name, count, ours, peer, theirs, target)
 
 
 def _feed(classifier: Classifier, stream: list, classifies: bool = True) -> None:
@@ -113,7 +115,11 @@ def _random(rows: int, columns: int, classes: int) -> Split:
 
 
 def run(data: Path) -> Iterator[Row | Figure]:
-    sms, news = family_data.sms(data), family_data.newsgroups(data)
+    sms, news, korean = (
+        family_data.sms(data),
+        family_data.newsgroups(data),
+        family_data.korean(data),
+    )
     spambase, mushroom = family_data.spambase(data), family_data.mushroom(data)
     encoder = OrdinalEncoder(dtype=np.int64).fit(np.vstack([mushroom.train, mushroom.test]))
     train, test = encoder.transform(mushroom.train), encoder.transform(mushroom.test)
@@ -121,7 +127,8 @@ def run(data: Path) -> Iterator[Row | Figure]:
 
     for kind in COUNT_KINDS:
         yield _batch(kind, sms)
-    yield _batch("multinomial", family_data.korean(data))
+    yield _batch("multinomial", korean)
+    yield _batch("multinomial", korean, by_character=True)
     yield _batch("complement", news)
     for kind in (*COUNT_KINDS, "gaussian", "ridge"):
         yield _batch(kind, spambase)
