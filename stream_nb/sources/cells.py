@@ -14,6 +14,15 @@ _NUMBERS = {
     )
     for decimal, grouping in (".,", ",.")
 }
+PLAIN_NUMBERS = {
+    decimal: re.compile(rf"-?[0-9]{{1,19}}+{fraction}")
+    for decimal, fraction in (
+        (None, ""),
+        (".", r"(?:\.[0-9]{1,30}+)?+(?:[eE][+-]?[0-9]{1,2})?+"),
+        (",", r"(?:,[0-9]{1,30}+)?+(?:[eE][+-]?[0-9]{1,2})?+"),
+    )
+}
+"""By decimal mark: numbers as programs write them. Those under `None` suit either mark."""
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥]| [^\W\d]{1,4})")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 _EXPONENT = re.compile(r"-?\d(\.\d+)?[eE]\+0\d", re.ASCII)
@@ -22,6 +31,8 @@ _LONGEST_NUMBER = 64
 
 def number(cell: str, decimal: str = ".") -> float | None:
     """The finite number in a cell, whose thousands may be grouped."""
+    if PLAIN_NUMBERS[decimal].fullmatch(cell):
+        return float(cell.replace(",", "."))
     if len(cell) > _LONGEST_NUMBER:
         return None
     if not cell.isascii():

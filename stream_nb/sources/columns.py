@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias
 
 from stream_nb.sources import cells
@@ -70,10 +72,12 @@ class Column:
             self.values.update(counts)
 
     def _observe_numbers(self, counts: Counter[str]) -> None:
-        for cell, count in counts.items():
-            if cell.isascii() and cell.isdigit() and len(cell) < 20:
-                self._numeric += count
-            elif cells.is_missing(cell):
+        # Once the decimal mark is known, a plain number can tell nothing new.
+        is_plain = cells.PLAIN_NUMBERS[self.decimal].fullmatch
+        others = {cell: counts[cell] for cell in filterfalse(is_plain, counts)}
+        self._numeric += counts.total() - sum(others.values())
+        for cell, count in others.items():
+            if cells.is_missing(cell):
                 self._missing += count
             else:
                 readings = {decimal: cells.number(cell, decimal) for decimal in ".,"}
@@ -110,8 +114,22 @@ class Column:
         fitting = [mark for mark in ".," if mark not in self._strays]
         return fitting[0] if len(fitting) == 1 else None
 
-    def reader(self, kind: str, decimal: str | None) -> Callable[[str], Any]:
-        """What turns a cell into a value, or into `None` if it is missing. Raises `BadCell`."""
+    def reader(self, kind: str, decimal: str | None) -> Callable[[Sequence[str]], list[Any]]:
+        """What turns cells into values, or into `None` where one is missing. Raises `BadCell`."""
+        read_cell = self._cell_reader(kind, decimal)
+        # Every cell has been checked, so `float` could misread only a missing value's "nan".
+        suits_float = kind == "number" and self._decimal(decimal) == "." and not self._missing
+
+        def read(block: Sequence[str]) -> list[Any]:
+            if suits_float:
+                with suppress(ValueError):
+                    return list(map(float, block))
+            value_of = {cell: read_cell(cell) for cell in set(block)}
+            return [value_of[cell] for cell in block]
+
+        return read
+
+    def _cell_reader(self, kind: str, decimal: str | None) -> Callable[[str], Any]:
         if kind == "number":
             mark = self._decimal(decimal)
             return lambda cell: cells.number(cell, mark)

@@ -1,8 +1,11 @@
 """JSON Lines: the objects that the topics take, or flat objects as the rows of a table."""
 
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from stream_nb.envelope import decode_envelope
 from stream_nb.errors import BadRecord, InputError
@@ -13,6 +16,7 @@ from stream_nb.sources.opened import Opened
 
 MAX_KEYS = 100_000
 _DETAILS = ("id", "tenant", "source", "weight", "automatic", "report", "explain")
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class JsonLines:
@@ -20,8 +24,9 @@ class JsonLines:
         self._file, self._options = file, options
         self._encoding = options.encoding or file.encoding()
         self._keys: dict[str, str] = {}
+        self._is_strict = True
         rows = filled = 0
-        for _, row in self._objects():
+        for _, _, row in self._objects():
             for key in row:
                 if key not in self._keys:
                     self._keys[key] = cells.loosely(key)
@@ -42,10 +47,11 @@ class JsonLines:
         return "text" in keys and keys <= {"text", "label", "op", *_DETAILS}
 
     def items(self) -> Iterator[Item]:
-        for line, row in self._objects():
-            plain = {self._keys[key]: value for key, value in row.items()}
+        is_as_sent = self._is_strict and all(key == loose for key, loose in self._keys.items())
+        for line, text, row in self._objects():
+            plain = row if is_as_sent else {self._keys[key]: value for key, value in row.items()}
             try:
-                envelope = decode_envelope(json.dumps(plain).encode())
+                envelope = decode_envelope((text if is_as_sent else json.dumps(plain)).encode())
             except BadRecord as refusal:
                 raise InputError(f"{self._file.name}, line {line}: {refusal}") from None
             if envelope.message is None or envelope.forget:
@@ -61,7 +67,7 @@ class JsonLines:
         place_of = {loose: place for place, loose in enumerate(names)}
 
         def rows() -> Iterator[Row]:
-            for line, row in self._objects():
+            for line, _, row in self._objects():
                 filled = [""] * len(names)
                 for key, value in row.items():
                     filled[place_of[self._keys[key]]] = _cell(value)
@@ -69,24 +75,36 @@ class JsonLines:
 
         return Table(list(names.values()), rows)
 
-    def _objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _objects(self) -> Iterator[tuple[int, str, dict[str, Any]]]:
+        """Each line's number, text and object."""
         with self._file.text(self._encoding) as lines:
             for number, line in enumerate(lines, 1):
-                if not line.strip() or line.startswith("```"):
+                if line.isspace() or line.startswith("```"):
                     continue
-                where = f"{self._file.name}, line {number}"
                 try:
-                    # The standard library's parser, since it takes the NaN that Python writes.
-                    row = json.loads(line)
-                except (ValueError, RecursionError) as error:
-                    cause = getattr(error, "msg", "too long a number, or too deep")
-                    raise InputError(f"{where} is not a whole JSON object: {cause}") from None
-                if not isinstance(row, dict):
-                    raise InputError(f"{where} is not an object: JSON Lines has one on each line")
-                yield number, {key: value for key, value in row.items() if value == value}
+                    row = _decode_object(line)
+                except (ValueError, RecursionError):
+                    row, self._is_strict = self._lax_object(number, line), False
+                yield number, line, row
+
+    def _lax_object(self, number: int, line: str) -> dict[str, Any]:
+        """The standard library's parser is slower, but takes the NaN that Python writes."""
+        where = f"{self._file.name}, line {number}"
+        if line.lstrip().startswith("["):
+            raise InputError(f"{where} opens an array: put one object on each line (jq -c '.[]')")
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too long a number, or too deep")
+            raise InputError(f"{where} is not a whole JSON object: {cause}") from None
+        if not isinstance(row, dict):
+            raise InputError(f"{where} is not an object: JSON Lines has one on each line")
+        return {key: value for key, value in row.items() if value == value}
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)  # The same as below, ten times as fast.
     return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from stream_nb.errors import InputError
 from stream_nb.records import MAX_MESSAGE_BYTES, Label, Message
@@ -107,13 +106,13 @@ class _Converter:
         self._readers = [each.column.reader(each.type, decimal) for each in roles.features]
         if roles.label:
             kind = "number" if options.model == "ridge" else "category"
-            self._read_label = roles.label.reader(kind, roles.label.decimal or decimal)
+            self._read_labels = roles.label.reader(kind, roles.label.decimal or decimal)
 
     def __call__(self, lines: Sequence[int], block: list[Sequence[str]]) -> Batch:
         roles = self._roles
         labels: list[Label | None] = [self._label] * len(lines)
         if roles.label and self._label is None:
-            labels = _values(block[roles.label.place], self._read_label)
+            labels = self._read_labels(block[roles.label.place])
         fields = None
         if roles.id:
             fields = [{"id": category(cell)} if cell else {} for cell in block[roles.id.place]]
@@ -127,15 +126,10 @@ class _Converter:
             return ["\n".join(filter(None, parts)) for parts in texts]
         names = [feature.name for feature in roles.features]
         columns = [
-            _values(block[feature.column.place], reader)
-            for feature, reader in zip(roles.features, self._readers, strict=True)
+            read(block[feature.column.place])
+            for feature, read in zip(roles.features, self._readers, strict=True)
         ]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _values(cells: Sequence[str], reader: Callable[[str], Any]) -> list[Any]:
-    value_of = {cell: reader(cell) for cell in set(cells)}
-    return [value_of[cell] for cell in cells]
 
 
 def _texts(file: Opened, form: str, options: ReadOptions) -> Iterator[Item]:

@@ -128,6 +128,26 @@ def test_columns_can_be_named(rows):
     assert rows("a,b\n1,2.5\n2,4\n", model="ridge") == [(2.5, {"a": 1}), (4, {"a": 2})]
 
 
+@pytest.mark.parametrize(
+    ("late", "value"),
+    [("nan", None), ("", None), ("1'000.5", 1000.5), ("\N{MINUS SIGN}2", -2), ("+3e2", 300)],
+)
+def test_an_unusual_number_after_many_plain_ones(rows, late, value):
+    found = rows("a;label\n" + "0.5;x\n-1e-05;y\n" * 50 + f"{late};x\n", model="gaussian")
+    assert [row["a"] for _, row in found[-3:]] == [0.5, -1e-5, value]
+
+
+@pytest.mark.parametrize("late", ["inf", "1_000", "0,5", "1e999"])
+def test_a_stray_after_many_plain_numbers_is_named(rows, late):
+    with pytest.raises(InputError, match="is not a number"):
+        rows("a;label\n" + "0.5;x\n2;y\n" * 50 + f"{late};x\n", model="gaussian")
+
+
+def test_a_nan_in_one_json_line_is_a_missing_field(rows):
+    content = '{"text": "a", "label": "ham"}\n{"text": "b", "label": "spam", "id": NaN}\n'
+    assert rows(content, "rows.jsonl") == [("ham", "a"), ("spam", "b")]
+
+
 @pytest.mark.parametrize(("ids", "expected"), [((7, 3), ["7", "3"]), ((1, 2), [None, None])])
 def test_row_numbers_are_not_ids(tmp_path, ids, expected):
     (tmp_path / "a.csv").write_text("id,text,label\n{},hello,ham\n{},win,spam\n".format(*ids))
@@ -175,7 +195,8 @@ def test_each_line_can_be_a_text(rows):
         (CLEAN, {"encoding": "martian"}, "unknown encoding"),
         ("a,b,label\n1,2,x\n", {"model": "mail"}, "no column of text"),
         ('{"text": "a"}\n{"text": \n', {"format": "jsonl"}, "line 2 is not a whole JSON object"),
-        ('{"text": "a"}\n[]\n', {"format": "jsonl"}, "line 2 is not an object"),
+        ('{"text": "a"}\n7\n', {"format": "jsonl"}, "line 2 is not an object"),
+        ('[\n{"text": "a"}\n]\n', {"format": "jsonl"}, "line 1 opens an array"),
         pytest.param(
             "".join(f'{{"{n}": 1}}\n' for n in range(2000)),
             {"format": "jsonl"},
