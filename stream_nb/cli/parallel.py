@@ -18,7 +18,6 @@ from stream_nb.sources import Batch, Chunk, Inputs
 WORTH_FORKING_SECONDS = 0.3
 _MOST_JOBS = 16  # Beyond this, the one process that writes is the limit.
 _AHEAD = 16  # Chunks, so that the children go on while this process writes a snapshot.
-_SPARE_BYTES = 30 * 2**20  # glibc ignores a block of over 32 MiB.
 
 _Result = TypeVar("_Result")
 _child_job: Callable[[Batch], Any]
@@ -34,7 +33,6 @@ def map_batches(
     """
     jobs = jobs or min(_cores(), _MOST_JOBS)
     can_fork = jobs > 1 and "fork" in multiprocessing.get_all_start_methods()
-    _keep_freed_memory()
     chunks, left = inputs.chunks(), inputs.size
     for number, chunk in enumerate(chunks):
         started = time.perf_counter()
@@ -45,14 +43,6 @@ def map_batches(
         # The first chunk's time is mostly that of loading.
         if can_fork and number and left * seconds_per_byte > WORTH_FORKING_SECONDS:
             yield from _in_children(job, chunks, jobs)
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives each batch's buffers back to the system, and the next batch faults them in again.
-
-    Its thresholds for that rise to the largest block that was freed: see mallopt(3).
-    """
-    bytes(_SPARE_BYTES)
 
 
 def _cores() -> int:

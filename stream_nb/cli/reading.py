@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from stream_nb.sources import Inputs, ReadOptions
 
 _FORMATS = ("mail", "mbox", "index", "csv", "tsv", "jsonl", "lines", "text")
+_SPARE_BYTES = 30 * 2**20  # glibc ignores a block of over 32 MiB.
 # The mixed model's name for each type of column.
 _MIXED = {"number": "gaussian", "boolean": "boolean", "category": "categorical", "text": "text"}
 _TYPE_OF = {**{theirs: ours for ours, theirs in _MIXED.items()}, **{name: name for name in _MIXED}}
@@ -58,11 +59,20 @@ class Reading:
         """The classifier is asked for only if there is a table, whose rows must suit it."""
         from stream_nb.sources import Inputs, ReadOptions
 
+        _keep_freed_memory()
         given = ReadOptions(**self._options, **options)
         inputs = Inputs(paths, given, for_tables=lambda: _suited(given, classifier()))
         for line in () if quiet else inputs.notes:
             note(line)
         return inputs
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each batch's buffers back to the system, and the next batch faults them in again.
+
+    Its thresholds for that rise to the largest block that was freed: see mallopt(3).
+    """
+    bytes(_SPARE_BYTES)
 
 
 def _suited(options: "ReadOptions", classifier: "Classifier") -> "ReadOptions":
