@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import platform
 import sys
 import threading
@@ -9,13 +10,17 @@ import time
 from collections.abc import Callable
 
 _M_ARENA_MAX = -8
-_TIDY_SECONDS = 5.0
+_TRIM_SECONDS = 5.0
+_TRIMS_PER_COLLECTION = 12
+_YOUNG_OBJECTS = 20_000
 
 
 def dedicate_process(is_ready: Callable[[], bool]) -> None:
     """Call it before any other thread starts."""
     # A commit is five round trips, and by default each may wait 5 ms for the interpreter.
     sys.setswitchinterval(0.001)
+    # More than a batch makes, so that most of them are gone before the collector looks.
+    gc.set_threshold(_YOUNG_OBJECTS)
     glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if glibc:
         # Or each thread gets an arena of its own, and keeps the fetch buffers that it has freed.
@@ -24,13 +29,14 @@ def dedicate_process(is_ready: Callable[[], bool]) -> None:
 
 
 def _tidy(is_ready: Callable[[], bool], glibc: ctypes.CDLL | None) -> None:
-    """kafka-python leaves large buffers in cycles, and the collector counts objects, not bytes."""
+    """A closed client leaves its buffers in cycles, and the collector counts objects, not bytes."""
     while not is_ready():
         time.sleep(0.1)
     gc.collect()
     gc.freeze()  # Later collections pass over the imported modules, and take milliseconds.
-    while True:
-        time.sleep(_TIDY_SECONDS)
-        gc.collect()
+    for turn in itertools.count(1):
+        time.sleep(_TRIM_SECONDS)
+        if turn % _TRIMS_PER_COLLECTION == 0:
+            gc.collect()
         if glibc:
             glibc.malloc_trim(0)

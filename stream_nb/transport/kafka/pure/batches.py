@@ -34,8 +34,9 @@ def unpack(topic: str, partition: int, batch: Any) -> list[Record]:
     records = []
     at = 0
     for _ in range(batch.records_count):
-        _, at = decode_varint(data, at)  # the length, and then a byte of attributes
-        delta_ms, at = decode_varint(data, at + 1)
+        while data[at] > 127:  # the length, and then a byte of attributes
+            at += 1
+        delta_ms, at = decode_varint(data, at + 2)
         delta, at = decode_varint(data, at)
         key, at = _field(data, at)
         value, at = _field(data, at)
@@ -46,9 +47,8 @@ def unpack(topic: str, partition: int, batch: Any) -> list[Record]:
             content, at = _field(data, at)
             headers.append(((name or b"").decode(errors="replace"), content))
         timestamp_ms = appended_ms or base_ms + delta_ms
-        records.append(
-            Record(topic, partition, base_offset + delta, key, value, headers, timestamp_ms)
-        )
+        fields = topic, partition, base_offset + delta, key, value, headers or (), timestamp_ms
+        records.append(Record._make(fields))
     return records
 
 

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
@@ -84,12 +83,19 @@ class PureConsumer:
             return
         await self._fetcher._send_fetches_async()
         answered = Future()
+
+        def wake(_: object = None) -> None:
+            if not answered.is_done:
+                answered.success(None)
+
         for pending in self._fetcher._fetch_futures:
-            pending.add_both(lambda _: answered.is_done or answered.success(None))
+            pending.add_both(wake)
         if not self._fetcher._fetch_futures:
             timeout = min(timeout, 0.01)  # No leader is known yet, or it is out of reach.
-        with suppress(errors.KafkaTimeoutError):
-            await self._consumer._manager.wait_for(answered, timeout * 1000)
+        # The client's own timeout is an exception, whose cycle would keep the response alive.
+        timer = self._consumer._net.call_later(timeout, wake)
+        await answered
+        self._consumer._net.cancel(timer)
 
 
 class PureSeat(ConsumerRebalanceListener):  # type: ignore[misc]
