@@ -20,6 +20,7 @@ from stream_nb.updates import Origin, Reject
 from stream_nb.worker.intake import classify_envelopes, draft_updates
 from stream_nb.worker.log import UpdatesLog
 from stream_nb.worker.outputs import dead_letter, prediction_fields
+from stream_nb.worker.pace import Pace
 from stream_nb.worker.references import follow_reference
 from stream_nb.worker.tasks import Tasks
 from stream_nb.worker.trial import Trial
@@ -29,9 +30,6 @@ MAX_KEY_BYTES = 64 * 2**10
 """The key is passed through, and a prediction must always fit its topic."""
 _POLL_SECONDS = 0.25
 _HELD_BACK_POLL_SECONDS = 0.02
-_SIP = 64
-_SLOW_SECONDS = 1.0
-_LIVE_SECONDS = 5.0
 FRESH_MS = 3000
 
 Answered: TypeAlias = Sequence[tuple[Envelope, Prediction]]
@@ -63,9 +61,8 @@ class InputLoop:
         self._on_answered = on_answered
         self._encode = getattr(msgspec, settings.worker.prediction_format).Encoder().encode
         self._roles = {self._topics.labelled: "labelled", self._topics.unlabelled: "unlabelled"}
-        self._had_labels = False
-        self._live_until = self._assigned_ms = 0.0
-        self._most_records = settings.worker.batch_size
+        self._pace = Pace(settings.worker.batch_size)
+        self._assigned_ms = 0.0
         self._probation: Counter[tuple[str, int]] = Counter()
         # These two are replaced whole, since other threads read them.
         self.assignment: Mapping[tuple[str, int], int] = {}
@@ -82,7 +79,7 @@ class InputLoop:
         # 2. Compute, with no transaction open. The member expects this batch back, so wait out
         #    an outage here.
         batch = self._tasks.patiently(TASK, lambda: self._compute(records))
-        self._pace(len(records), time.monotonic() - started)
+        self._pace.note_batch(len(records), time.monotonic() - started)
         # 3. Commit the outputs with the offsets. The transport numbers its own steps.
         self._member.commit(batch.outputs)
         # 4. Count what is now visible.
@@ -92,20 +89,13 @@ class InputLoop:
     def _poll(self) -> list[Record]:
         is_behind = self._log.lag() > self._settings.worker.max_follower_lag
         is_stopped = self._log.is_restoring or self._log.replica.log.paused
-        # Live mail waits for the labels in its batch. So a backfill beside it goes in sips, and
-        # the mail that gathered during a sip gets the next batch to itself.
-        is_live = (
-            time.monotonic() < self._live_until and self.lag["unlabelled"] < self._most_records
-        )
-        is_backfill = is_live and self.lag["labelled"] > _SIP
-        is_yielding = is_backfill and self._had_labels and self.lag["unlabelled"] > 0
-        hold = is_behind or is_stopped or is_yielding
-        self._member.set_paused(self._topics.labelled, hold)
+        waiting = self._member.lag().get(self._topics.unlabelled, 0)
+        portion = self._pace.portion(waiting, time.monotonic())
+        is_held_back = is_behind or not portion.has_labels
+        self._member.set_paused(self._topics.labelled, is_held_back or is_stopped)
         records = self._member.poll(
-            min(_SIP, self._most_records) if is_backfill and not hold else self._most_records,
-            _HELD_BACK_POLL_SECONDS if is_behind or is_yielding else _POLL_SECONDS,
+            portion.records, _HELD_BACK_POLL_SECONDS if is_held_back else _POLL_SECONDS
         )
-        self._had_labels = any(record.topic == self._topics.labelled for record in records)
         self._note_assignment()
         lag = self._member.lag()
         self.lag = {role: lag.get(topic, 0) for topic, role in self._roles.items()}
@@ -113,13 +103,6 @@ class InputLoop:
             logger.error("input lost to retention", **gap._asdict())
             self._metrics.input_lost.labels(self._roles[gap.topic]).inc(gap.end - gap.start)
         return records
-
-    def _pace(self, records: int, seconds: float) -> None:
-        """Slow records, such as refs to fetch, must not hold a batch past the group's patience."""
-        if seconds > _SLOW_SECONDS:
-            self._most_records = max(1, int(records * _SLOW_SECONDS / seconds))
-        else:
-            self._most_records = min(2 * self._most_records, self._settings.worker.batch_size)
 
     def _note_assignment(self) -> None:
         assignment = dict(self._member.assignment())
@@ -135,10 +118,11 @@ class InputLoop:
 
     def _compute(self, records: Sequence[Record]) -> _Batch:
         self._tasks.beat(TASK)
-        batch = _Batch()
+        batch, started = _Batch(), time.monotonic()
         labelled = [record for record in records if record.topic == self._topics.labelled]
         for opened in self._open(labelled):
             self._draft(opened, batch)
+        self._pace.note_labels(len(labelled), time.monotonic() - started)
         unlabelled = [record for record in records if record.topic != self._topics.labelled]
         for opened in self._open(unlabelled):
             self._predict(opened, batch)
@@ -227,7 +211,7 @@ class InputLoop:
         if self._probation:
             self._probation -= Counter((record.topic, record.partition) for record in records)
         if batch.answered:
-            self._live_until = time.monotonic() + _LIVE_SECONDS
+            self._pace.note_answers(time.monotonic())
             oldest = min(r.timestamp_ms for r in records if r.topic == self._topics.unlabelled)
             self._metrics.latency_seconds.observe(max(0.0, time.time() - oldest / 1000))
             self._on_answered(batch.answered)

@@ -12,7 +12,7 @@ from stream_nb.envelope import Envelope, decode_envelope
 from stream_nb.errors import ConfigError, TransportError
 from stream_nb.records import Outgoing, Position
 from stream_nb.transport.base import TopicSpec
-from stream_nb.worker import loop
+from stream_nb.worker import loop, pace
 from stream_nb.worker.client import Client
 from stream_nb.worker.dead_letters import list_dead_letters, replay_dead_letters
 from tests.support.mails import labelled_mails, mail
@@ -252,7 +252,7 @@ def test_batches_shrink_while_their_records_are_slow(tmp_path, monkeypatch):
         return decode_envelope(*arguments)
 
     monkeypatch.setattr(loop, "decode_envelope", decode_slowly)
-    monkeypatch.setattr(loop, "_SLOW_SECONDS", 0.05)
+    monkeypatch.setattr(pace, "SLOW_SECONDS", 0.05)
     site = Site(tmp_path, flags=SMALL | {"worker.batch_size": 30})
     with site.worker() as worker:
         send(site, [Envelope("text")] * 90)

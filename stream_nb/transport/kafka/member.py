@@ -123,7 +123,7 @@ class KafkaMember:
         feeds = [feed for feed in self._feeds if feed.topic not in self._paused]
         batch = take_fairly([feed.backlog for feed in feeds], max_records)
         for feed in feeds:
-            feed.wanted = max_records
+            feed.wanted = max(feed.wanted, max_records)  # A small batch must not slow the reading.
             if offsets := feed.offsets_after(batch):
                 self._offsets |= offsets
                 self._topic_ids[feed.topic] = feed.topic_id
