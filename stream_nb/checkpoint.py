@@ -37,6 +37,7 @@ _NUMBER = struct.Struct("<Q")
 _ARRAY = 1
 _ENTRIES_PER_BLOCK = 250
 _PIECE_BYTES = 2**20
+_LEVEL = -5  # Most of the bytes are hashes. Level 1 takes twice the time to save 6%.
 
 
 class LogState(msgspec.Struct):
@@ -73,17 +74,41 @@ _decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 def encode(checkpoint: Checkpoint, chunk_size: int = _PIECE_BYTES) -> Iterator[bytes]:
     """The stored form in chunks of at most this size, made as they are asked for."""
-    yield _MAGIC + _NUMBER.pack(FORMAT)
-    chunker: Any = zstandard.ZstdCompressor(level=1).chunker(chunk_size=chunk_size)
-    checksum = xxhash.xxh3_128()
-    for piece in _pieces(checkpoint):
-        checksum.update(piece)
-        yield from chunker.compress(piece)
-    yield from chunker.compress(checksum.digest())
-    yield from chunker.finish()
+    encoder = Encoder(chunk_size)
+    yield from encoder.opening(checkpoint.head)
+    yield from encoder.closing(checkpoint.entries)
 
 
-def _pieces(checkpoint: Checkpoint) -> Iterator[bytes | memoryview]:
+class Encoder:
+    """`encode` in two halves. Once the opening is read, the head's arrays are free to change."""
+
+    def __init__(self, chunk_size: int) -> None:
+        self._chunker: Any = zstandard.ZstdCompressor(_LEVEL).chunker(chunk_size=chunk_size)
+        self._checksum = xxhash.xxh3_128()
+
+    def opening(self, head: Head) -> Iterator[bytes]:
+        yield _MAGIC + _NUMBER.pack(FORMAT)
+        yield from self._compress(_head_pieces(head))
+
+    def closing(self, entries: list[Entry]) -> Iterator[bytes]:
+        for start in range(0, len(entries), _ENTRIES_PER_BLOCK):
+            some = entries[start : start + _ENTRIES_PER_BLOCK]
+            yield from self._compress(_block(msgspec.msgpack.encode(some)))
+        yield from self._compress(_block(b""))
+        yield from self._chunker.compress(self._checksum.digest())
+        yield from self._chunker.finish()
+
+    def _compress(self, pieces: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._checksum.update(piece)
+            yield from self._chunker.compress(piece)
+
+
+def _block(data: bytes) -> tuple[bytes, bytes]:
+    return _NUMBER.pack(len(data)), data
+
+
+def _head_pieces(head: Head) -> Iterator[bytes | memoryview]:
     arrays: list[NDArray[Any]] = []
 
     def set_aside(value: Any) -> Any:
@@ -94,15 +119,8 @@ def _pieces(checkpoint: Checkpoint) -> Iterator[bytes | memoryview]:
         arrays.append(np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
         return msgpack.ExtType(_ARRAY, msgpack.packb([arrays[-1].dtype.str, value.shape]))
 
-    def block(data: bytes) -> tuple[bytes, bytes]:
-        return _NUMBER.pack(len(data)), data
-
-    yield from block(msgpack.packb(checkpoint.head, default=set_aside))
+    yield from _block(msgpack.packb(head, default=set_aside))
     yield from map(_bytes_of, arrays)
-    for start in range(0, len(checkpoint.entries), _ENTRIES_PER_BLOCK):
-        entries = checkpoint.entries[start : start + _ENTRIES_PER_BLOCK]
-        yield from block(msgspec.msgpack.encode(entries))
-    yield from block(b"")
 
 
 def _bytes_of(array: NDArray[Any]) -> memoryview:

@@ -63,4 +63,4 @@ class UndoWindow:
             oldest = next(iter(self.entries.values()))
             if oldest.clock >= self.clock - self.size and self._bytes <= self._max_bytes:
                 break
-            self.remove(oldest)
+            self._bytes -= self.entries.popitem(last=False)[1].size

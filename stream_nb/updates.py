@@ -4,7 +4,7 @@ A record is a format byte and a msgpack array: the type's tag, then its fields i
 field is only ever added at the end, with a default.
 """
 
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
@@ -39,7 +39,7 @@ class Spec(msgspec.Struct, frozen=True):
         ]
 
 
-class Origin(NamedTuple):
+class Origin(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The labelled record that an update came from."""
 
     topic_id: str
@@ -47,6 +47,10 @@ class Origin(NamedTuple):
     offset: int
     part: int = 0
     """A report gives one update per attached mail."""
+
+    @property
+    def record(self) -> tuple[str, int, int]:
+        return self.topic_id, self.partition, self.offset
 
 
 class _Update(msgspec.Struct, array_like=True, gc=False):

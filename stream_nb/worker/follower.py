@@ -9,14 +9,14 @@ from stream_nb.errors import BadRecord
 from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics
 from stream_nb.records import Label, Outcome
-from stream_nb.updates import Forget, ForgetSource, Learn, Origin, Pause, Reject, Update
+from stream_nb.updates import ForgetSource, Learn, Lesson, Origin, Pause, Update
 from stream_nb.worker.log import UpdatesLog
 from stream_nb.worker.replica import Result
 from stream_nb.worker.tasks import Tasks
 
 TASK = "follower"
 REMEMBERED_OUTCOMES = 50_000
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _IDENTITY_SECONDS = 5.0
 _AUDIT_OFFSETS = 20_000
 _AUDIT_IDLE_SECONDS = 2.0
@@ -69,9 +69,9 @@ class Follower:
         own = [
             index
             for index, update in enumerate(updates)
-            if isinstance(update, Learn | Forget | Reject) and self._counts_here(update.origin)
+            if isinstance(update, Lesson) and self._counts_here(update.origin)
         ]
-        with self._replica.lock:
+        with self._replica.changing, self._replica.lock:
             guesses = self._guess({i: u for i in own if isinstance(u := updates[i], Learn)})
             epoch = self._replica.log.epoch
             results = self._replica.apply(pairs)
@@ -97,9 +97,9 @@ class Follower:
 
     def _remember(self, updates: Sequence[Update], results: Sequence[Result]) -> None:
         for update, result in zip(updates, results, strict=True):
-            if isinstance(update, Learn | Forget | Reject):
+            if isinstance(update, Lesson):
                 if update.origin and result is not None:
-                    key = update.origin[:3]
+                    key = update.origin.record
                     self.outcomes[key] = (*self.outcomes.get(key, ()), result)
             elif isinstance(update, ForgetSource):
                 logger.info("source forgotten", messages=result)

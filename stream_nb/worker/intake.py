@@ -99,21 +99,26 @@ def classify_envelopes(
             raise BadRecord(Reason.BAD_FIELD, "ref and op belong to labels, not to unlabelled mail")
         tenants = [envelope.tenant for envelope in some]
         classifier = replica.classifier
-        batch = classifier.featurizer.extract(messages)
         described = {
-            index: classifier.featurizer.describe(messages[index])
+            index: (*classifier.featurizer.describe(messages[index]), envelope.tenant)
             for index, envelope in enumerate(some)
             if explain or envelope.explain
         }
+        if described:
+            messages = [message for at, message in enumerate(messages) if at not in described]
+            tenants = [tenant for at, tenant in enumerate(tenants) if at not in described]
+        batch = classifier.featurizer.extract(messages) if messages else None
+        plain: Sequence[Prediction] = ()
         with replica.lock:
             if classifier is not replica.classifier:  # An import came in between.
                 return classify(some)
             version = replica.version
-            lazy = classifier.classify_features(batch, tenants if any(tenants) else None)
-            explained = {
-                index: classifier.classify_described(features, names, tenants[index])
-                for index, (features, names) in described.items()
-            }
-        return [(explained.get(index, plain), version) for index, plain in enumerate(lazy)]
+            if messages:
+                plain = classifier.classify_features(batch, tenants if any(tenants) else None)
+            explained = [(at, classifier.classify_described(*it)) for at, it in described.items()]
+        answers = [(prediction, version) for prediction in plain]
+        for index, prediction in explained:
+            answers.insert(index, (prediction, version))
+        return answers
 
     return each_or_refusal(classify, envelopes)

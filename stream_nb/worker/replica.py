@@ -2,10 +2,10 @@
 
 import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from itertools import chain, compress, groupby
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from stream_nb import checkpoint
 from stream_nb.checkpoint import Checkpoint, LogState
@@ -37,11 +37,23 @@ class Version(NamedTuple):
     offset: int
 
 
+@runtime_checkable
+class _Lender(Protocol):
+    """A model whose state is not touched by predicting, so it can be read beside that."""
+
+    def live_state(self) -> dict[str, Any]: ...
+
+
 class Replica:
-    """Whoever uses `classifier` while another thread may apply updates holds `lock`."""
+    """Whoever uses `classifier` while another thread may apply updates holds `lock`.
+
+    Whoever changes it takes `changing` first. So that one alone holds the model still, and keeps
+    nobody from classifying.
+    """
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
         self.lock = threading.RLock()
+        self.changing = threading.RLock()
         self.log = LogState()
         self._settings = settings or ModelSettings()
         self._classifier: Classifier | None = None
@@ -90,12 +102,12 @@ class Replica:
 
     def has_counted(self, origin: Origin) -> bool:
         mark = self.log.marks.get(origin.topic_id, {}).get(origin.partition)
-        return mark is not None and origin[2:] <= mark
+        return mark is not None and (origin.offset, origin.part) <= mark
 
     def apply(self, updates: Sequence[tuple[int, Update]]) -> list[Result]:
         """Apply updates, each with its offset. Raises `LogError`, after which none may follow."""
         results: list[Result] = []
-        with self.lock:
+        with self.changing, self.lock:
             for is_learn, group in groupby(updates, lambda pair: type(pair[1]) is Learn):
                 pairs = list(group)
                 if self._classifier is None and not isinstance(pairs[0][1], Found):
@@ -112,8 +124,7 @@ class Replica:
 
     def _learn(self, updates: Sequence[Learn]) -> list[Result]:
         is_new = [self._raise_mark(update.origin) for update in updates]
-        fresh = [update for update, new in zip(updates, is_new, strict=True) if new]
-        results = iter(self.classifier.learner.learn(fresh))
+        results = iter(self.classifier.learner.learn(list(compress(updates, is_new))))
         return [next(results) if new else None for new in is_new]
 
     def _raise_mark(self, origin: Origin | None) -> bool:
@@ -121,7 +132,8 @@ class Replica:
             return True
         if self.has_counted(origin):
             return False
-        self.log.marks.setdefault(origin.topic_id, {})[origin.partition] = origin[2:]
+        marks = self.log.marks.setdefault(origin.topic_id, {})
+        marks[origin.partition] = origin.offset, origin.part
         return True
 
     def _apply_other(self, update: Update) -> Result:
@@ -172,19 +184,33 @@ class Replica:
                 f"the settings differ from the stored model: {'; '.join(differences)}"
             )
 
-    def capture(self) -> Checkpoint | None:
+    def capture(self, model_state: dict[str, Any] | None = None) -> Checkpoint | None:
         """The state now, or `None` while half an import is read, which no snapshot can hold."""
         with self.lock:
             if self._imports:
                 return None
-            captured = self.classifier.to_checkpoint()
+            captured = self.classifier.to_checkpoint(model_state)
             captured.head.log = copy.deepcopy(self.log)
             return captured
+
+    def encode(self, chunk_size: int) -> tuple[int, Iterator[bytes]] | None:
+        """The offset and stored form of `capture`. Updates wait while the counts are compressed.
+
+        Copying a large table instead would stop predictions too, and take as much memory again.
+        """
+        encoder = checkpoint.Encoder(chunk_size)
+        with self.changing:
+            model = self.classifier.model
+            captured = self.capture(model.live_state() if isinstance(model, _Lender) else None)
+            if captured is None:
+                return None
+            opening = list(encoder.opening(captured.head))
+        return captured.head.log.offset, chain(iter(opening), encoder.closing(captured.entries))
 
     def restore(self, stored: Checkpoint) -> None:
         """Raises `CheckpointError` with nothing changed."""
         classifier = Classifier.from_checkpoint(stored)
-        with self.lock:
+        with self.changing, self.lock:
             self._adopt(classifier)
             self.log = stored.head.log
             self._imports.clear()

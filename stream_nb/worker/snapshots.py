@@ -22,7 +22,7 @@ from stream_nb.transport.base import Transport, Writer
 from stream_nb.worker.scan import scan
 
 CHUNK_BYTES = 900_000
-_CHUNKS_PER_TRANSACTION = 8
+_CHUNKS_PER_TRANSACTION = 4
 _SEARCH_STEP = 4
 
 
@@ -86,19 +86,18 @@ class SnapshotStore:
         with closing(self._chunks(manifest)) as chunks:
             return checkpoint.decode(chunks)
 
-    def save(self, stored: Checkpoint, writer: Writer) -> Manifest:
+    def save(self, offset: int, chunks: Iterator[bytes], writer: Writer) -> Manifest:
         """Blocks for seconds. A crash at any step leaves two good snapshots or the whole log."""
         name, first = uuid.uuid4().hex, self._transport.bounds(self._topics.snapshots, 0).written
         checksum, size = xxhash.xxh3_128(), 0
         # 1. The chunks, which mean nothing without a manifest.
-        chunks = checkpoint.encode(stored, CHUNK_BYTES)
         while some := list(islice(chunks, _CHUNKS_PER_TRANSACTION)):
             for data in some:
                 checksum.update(data)
                 size += len(data)
             writer.write([self._record(Chunk(name, first, data)) for data in some])
         # 2. The manifest.
-        facts = checkpoint.FORMAT, self._log_id, stored.head.log.offset, time.time(), size
+        facts = checkpoint.FORMAT, self._log_id, offset, time.time(), size
         manifest = Manifest(name, first, *facts, checksum.hexdigest())
         (position,) = writer.write([self._record(manifest)])
         manifest = msgspec.structs.replace(manifest, last=position.offset)

@@ -9,6 +9,7 @@ from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics
 from stream_nb.settings import Settings
 from stream_nb.transport.base import Transport
+from stream_nb.worker import snapshots
 from stream_nb.worker.log import UpdatesLog
 from stream_nb.worker.tasks import Tasks
 
@@ -20,14 +21,14 @@ logger = get_logger(__name__)
 
 
 def write_snapshot(transport: Transport, log: UpdatesLog) -> bool:
-    """Blocks for seconds, but holds the replica's lock only to copy the counts."""
-    captured = log.replica.capture()
-    if captured is None:
+    """Blocks for seconds, while the replica goes on classifying."""
+    encoded = log.replica.encode(snapshots.CHUNK_BYTES)
+    if encoded is None:
         return False
-    # After the copy: records of a re-created topic must never enter a snapshot of the old one.
+    # Only now: records of a re-created topic must never enter a snapshot of the old one.
     log.check_identity()
     with closing(transport.writer()) as writer:
-        log.newest_snapshot = log.snapshots.save(captured, writer)
+        log.newest_snapshot = log.snapshots.save(*encoded, writer)
     return True
 
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from stream_nb.updates import Forget, Learn, Reject, decode_update
+from stream_nb.updates import Lesson, decode_update
 from stream_nb.worker.replica import Replica
 
 
@@ -39,7 +39,7 @@ def violations(history, replayed, models):
     )
     predictions = Counter(json.loads(record.value)["id"] for record in history.predictions)
     updates = [decode_update(record.value, record.offset) for record in history.updates]
-    origins = [u.origin[:3] for u in updates if isinstance(u, Learn | Forget | Reject) and u.origin]
+    origins = [u.origin.record for u in updates if isinstance(u, Lesson) and u.origin]
     written = Counter(origins)
 
     found = Counter()
