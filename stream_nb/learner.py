@@ -158,7 +158,10 @@ class Learner:
         if classes is None:
             totals[REGRESSION_TOTAL] = totals.get(REGRESSION_TOTAL, 0) + sign * len(labels)
             return
-        # A Counter costs more than learning one short text does.
-        for label, count in Counter(labels).items() if len(labels) != 1 else ((labels[0], 1),):
+        if len(labels) == 1:
+            name = labels[0] if labels[0] in totals else classes.resolve(labels[0])
+            totals[name] = totals.get(name, 0) + sign
+            return
+        for label, count in Counter(labels).items():
             name = classes.resolve(label)
             totals[name] = totals.get(name, 0) + sign * count

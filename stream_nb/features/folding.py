@@ -108,6 +108,15 @@ def _character(text: bytes, at: int, entries: Ints) -> tuple[int, int]:
 
 
 @hot
+def _is_plain(text: bytes, at: int, entries: Ints) -> bool:
+    """Whether three bytes are a character that folding leaves alone, as most of CJK text is."""
+    lead, second, third = text[np.uint64(at)], text[np.uint64(at + 1)], text[np.uint64(at + 2)]
+    code = (lead & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F
+    is_whole = (lead >> 4 == 0xE) & (second >> 6 == 2) & (third >> 6 == 2)
+    return is_whole & (code >= 0x800) & (code >> 11 != 0x1B) and entries[np.uint64(code)] == 0
+
+
+@hot
 def _write(text: bytes, start: int, stop: int, entry: int, pool: Bytes, out: Bytes, at: int) -> int:
     if entry & CHANGED:
         size = entry >> LENGTH_SHIFT & 0xFF
@@ -176,12 +185,18 @@ def _fold(text: bytes, entries: Ints, pool: Bytes, out: Bytes) -> tuple[int, int
     at = to = signals = marks = 0
     cyrillic_end = -_CONTEXT_BYTES
     while at < len(text):
+        while at + 2 < len(text) and _is_plain(text, at, entries):
+            for offset in range(3):
+                out[np.uint64(to + offset)] = text[np.uint64(at + offset)]
+            at, to = at + 3, to + 3
         ascii_start = at
         while at < len(text) and text[np.uint64(at)] < 0x80:
             out[np.uint64(to)] = text[np.uint64(at)]
             at, to = at + 1, to + 1
         if at == len(text):
             break
+        if at + 2 < len(text) and _is_plain(text, at, entries):
+            continue
         entry, after = _character(text, at, entries)
         if entry == _NOT_UTF8:
             out[to] = SPACE

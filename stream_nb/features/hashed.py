@@ -1,6 +1,6 @@
 """A batch of messages as sets of hashed features, and its stored form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -47,12 +47,3 @@ def unpack(packed: Sequence[bytes]) -> HashedBatch:
     # A bytearray, since numba would compile each kernel a second time for a read-only array.
     keys = np.frombuffer(bytearray().join(packed), _STORED).astype(np.uint32, copy=False)
     return HashedBatch(keys, np.array(bounds, np.int64))
-
-
-def concatenate(batches: Iterable[HashedBatch]) -> HashedBatch:
-    """One batch of them all. Each is copied as it comes, so its spare room can be reused."""
-    keys, bounds = bytearray(), [np.zeros(1, np.int64)]
-    for batch in batches:
-        bounds.append(batch.bounds[1:] + len(keys) // 4)
-        keys += batch.keys.data
-    return HashedBatch(np.frombuffer(keys, np.uint32), np.concatenate(bounds))

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from stream_nb.features.reading.head import body_as_written, open_mail
+from stream_nb.features.reading.head import Head, body_as_written, open_mail
 from stream_nb.features.reading.header_names import LOCATED
 from stream_nb.features.reading.headers import decode_header, without_tags
 from stream_nb.features.reading.lines import MAX_ENCODED_BYTES
@@ -15,7 +15,10 @@ def content_id(raw: bytes) -> str:
 
     Stored ids are compared with new ones, so the result for a mail never changes.
     """
-    mail = open_mail(raw)
+    return id_of_opened(open_mail(raw))
+
+
+def id_of_opened(mail: Head) -> str:
     data, spans = mail.data, mail.spans
     values = [data[start:stop] for start, stop in zip(spans[::2], spans[1::2], strict=True)]
     subject = values[_SUBJECT]

@@ -1,20 +1,24 @@
 """The features of a mail or a plain text."""
 
+import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+
+import numpy as np
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features import hashed
 from stream_nb.features.hashed import HashedBatch
-from stream_nb.features.identity import content_id
-from stream_nb.features.mail_keys import mail_keys
+from stream_nb.features.identity import id_of_opened
+from stream_nb.features.mail_keys import KeyWriter
 from stream_nb.features.mail_names import feature_names
-from stream_nb.features.mail_vocabulary import roles
-from stream_nb.features.reading import Signal, read_mail, read_text
-from stream_nb.features.tokens import tokenize
+from stream_nb.features.reading import Signal, read_text
+from stream_nb.features.reading.head import Head, open_mail
+from stream_nb.features.reading.reader import read_opened
 from stream_nb.records import Message
 
-_CHUNK = 32  # Mails whose tokens fit in the processor's cache together.
+_CHUNK = 64
+"""Each step runs for this many mails in turn, so that its code stays in the processor's caches."""
 
 
 class MailFeaturizer:
@@ -24,44 +28,56 @@ class MailFeaturizer:
     unpack = staticmethod(hashed.unpack)
 
     def extract(self, messages: Sequence[Message]) -> HashedBatch:
-        if len(messages) <= _CHUNK:
-            return _features(messages)
-        starts = range(0, len(messages), _CHUNK)
-        return hashed.concatenate(_features(messages[start : start + _CHUNK]) for start in starts)
+        return _features(messages, None)
 
     def prepare(self, messages: Sequence[Message]) -> tuple[HashedBatch, list[str | None] | None]:
-        batch = self.extract(messages)
-        ids = [content_id(mail) if isinstance(mail, bytes) else None for mail in messages]
-        return batch, ids if any(ids) else None
+        ids: list[str | None] = []
+        return _features(messages, ids), ids if any(ids) else None
 
     def describe(self, message: Message) -> tuple[HashedBatch, list[str]]:
-        sections = _sections([message])
-        tokens = tokenize(sections)
-        keys, bounds, origins = mail_keys(*tokens, roles())
-        return HashedBatch(keys, bounds), feature_names(sections, tokens, origins[: len(keys)])
+        sections, writer = _sections(_opened(message)), _thread.writer
+        keys = np.array(writer.keys(sections))
+        batch = HashedBatch(keys, np.array([0, len(keys)], np.int64))
+        return batch, feature_names(sections, writer.origins())
 
 
-def _features(messages: Sequence[Message]) -> HashedBatch:
-    keys, bounds, _ = mail_keys(*tokenize(_sections(messages)), roles())
-    return HashedBatch(keys, bounds)
+class _Thread(threading.local):
+    @cached_property
+    def writer(self) -> KeyWriter:
+        return KeyWriter()
 
 
-def _sections(messages: Sequence[Message]) -> list[bytes]:
-    """The texts of each message, in the order that `mail_keys` takes them."""
-    sections: list[bytes] = []
-    for message in messages:
-        if isinstance(message, bytes):
-            view = read_mail(message)
-        elif isinstance(message, str):
-            view = read_text(message)
-        else:
-            raise BadRecord(
-                Reason.WRONG_KIND,
-                f"the mail model takes a raw mail or a text, not {type(message).__name__}",
-            )
-        headers, text, links, images, attachments, markup, signals = view
-        sections += headers, text, links, images, attachments, markup, _signal_lines(signals)
-    return sections
+_thread = _Thread()
+
+
+def _features(messages: Sequence[Message], ids: list[str | None] | None) -> HashedBatch:
+    keys_of, keys, bounds = _thread.writer.keys, bytearray(), [0]
+    for start in range(0, len(messages), _CHUNK):
+        opened = list(map(_opened, messages[start : start + _CHUNK]))
+        for sections in list(map(_sections, opened)):
+            keys += keys_of(sections)
+            bounds.append(len(keys) // 4)
+        if ids is not None:
+            ids += [None if isinstance(mail, str) else id_of_opened(mail) for mail in opened]
+    return HashedBatch(np.frombuffer(keys, np.uint32), np.array(bounds, np.int64))
+
+
+def _opened(message: Message) -> Head | str:
+    if isinstance(message, bytes):
+        return open_mail(message)
+    if isinstance(message, str):
+        return message
+    raise BadRecord(
+        Reason.WRONG_KIND,
+        f"the mail model takes a raw mail or a text, not {type(message).__name__}",
+    )
+
+
+def _sections(message: Head | str) -> tuple[bytes, ...]:
+    """The texts of a message, in the order that `KeyWriter` takes them."""
+    view = read_text(message) if isinstance(message, str) else read_opened(message)
+    headers, text, links, images, attachments, markup, signals = view
+    return headers, text, links, images, attachments, markup, _signal_lines(signals)
 
 
 @lru_cache(maxsize=1024)

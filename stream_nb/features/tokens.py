@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.compiled import Bytes, Ints, inlined, kernel
+from stream_nb.features.scanning import Buffer
 from stream_nb.features.tokens_characters import KINDS, LAST_LISTED, LETTER, MARK, SPACE
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -73,7 +74,7 @@ def key_of(hashed: Any) -> Any:
 
 @kernel
 def scan(
-    text: Bytes, start: int, stop: int, kinds: Bytes, hashes: Hashes, places: Hashes, room: int
+    text: Buffer, start: int, stop: int, kinds: Bytes, hashes: Hashes, places: Hashes, room: int
 ) -> int:
     """Write the hash and place of each token in up to `room` bytes, and return their number.
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.hashed import MAX_KEYS, HashedBatch, concatenate, pack, unpack
+from stream_nb.features.hashed import MAX_KEYS, HashedBatch, pack, unpack
 
 BATCH = HashedBatch(np.array([1, 0xA0B0C0D0, 7], np.uint32), np.array([0, 2, 2, 3]))
 PACKED = [b"\x01\0\0\0\xd0\xc0\xb0\xa0", b"", b"\x07\0\0\0"]
@@ -11,10 +11,6 @@ PACKED = [b"\x01\0\0\0\xd0\xc0\xb0\xa0", b"", b"\x07\0\0\0"]
 def test_the_stored_form_is_little_endian_keys():
     assert pack(BATCH) == PACKED
     assert [part.tolist() for part in unpack(PACKED)] == [part.tolist() for part in BATCH]
-
-
-def test_concatenate_keeps_each_message():
-    assert pack(concatenate([BATCH, unpack([]), BATCH])) == PACKED * 2
 
 
 @pytest.mark.parametrize(

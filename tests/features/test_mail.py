@@ -2,6 +2,7 @@ import random
 import re
 from itertools import pairwise
 
+import numpy as np
 import pytest
 import xxhash
 
@@ -9,8 +10,7 @@ from stream_nb.errors import BadRecord, Reason
 from stream_nb.features import mail_vocabulary
 from stream_nb.features.hashed import HASH_BITS, HASH_MASK, MAX_KEYS
 from stream_nb.features.mail import MailFeaturizer
-from stream_nb.features.mail_keys import SECTIONS, mail_keys
-from stream_nb.features.tokens import tokenize
+from stream_nb.features.mail_keys import SECTIONS, KeyWriter
 
 FEATURIZER = MailFeaturizer()
 
@@ -72,7 +72,7 @@ def test_keys_never_change():
         b"font color\n",
         b"HTML",
     ]
-    keys, _, _ = mail_keys(*tokenize(sections), mail_vocabulary.roles())
+    keys = np.array(KeyWriter().keys(tuple(sections)))
     assert (len(keys), xxhash.xxh64_hexdigest(keys.astype("<u4").data)) == (67, "c93dbad49988fea4")
 
 
@@ -179,8 +179,7 @@ def test_any_bytes_in_any_section_stay_within_the_limits():
             b"".join(draw.choice([*pieces, draw.randbytes(2)]) for _ in range(size))
             for _ in range(SECTIONS)
         ]
-        keys, bounds, _ = mail_keys(*tokenize(sections), mail_vocabulary.roles())
-        assert bounds.tolist() == [0, len(keys)]
+        keys = np.array(KeyWriter().keys(tuple(sections)))
         assert len(set(keys & HASH_MASK)) == len(keys) < MAX_KEYS
 
 
@@ -192,5 +191,5 @@ def test_the_richest_mail_stays_within_the_limit():
         return re.sub("(.{600})", rf"{name}\1\n", re.sub("(.{6})", r"\1 ", text)).encode()
 
     sections = [lines("subject:") + lines("from:") + lines("to:"), *map(lines, [""] * 6)]
-    keys, _, _ = mail_keys(*tokenize(sections), mail_vocabulary.roles())
+    keys = np.array(KeyWriter().keys(tuple(sections)))
     assert 2500 < len(keys) < MAX_KEYS

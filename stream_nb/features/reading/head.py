@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.features.reading.lines import copy_as_written, locate_fields
+from stream_nb.features.reading.lines import (
+    SPANS_END,
+    UNDECODED_START,
+    copy_as_written,
+    read_fields,
+)
 from stream_nb.features.reading.scratch import scratch
 from stream_nb.features.scanning import LF
 from stream_nb.records import MAX_MESSAGE_BYTES
@@ -27,15 +32,19 @@ _ENVELOPE_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]*>?From (?!\s*:).*\n)*"
 
 
 class Head:
-    """The headers in `data` from `at` on. The body follows from `start`."""
+    """The headers in `data` from `at` on. The body follows from `start`.
 
-    __slots__ = ("at", "data", "spans", "start")
+    Only a mail has `lines`, and the notes on their `undecoded` values, from `read_fields`.
+    """
 
-    def __init__(self, data: bytes, at: int) -> None:
-        spans = scratch.spans
-        self.data, self.at = data, at
-        self.start: int = locate_fields(data, at, spans)
-        self.spans: list[int] = spans.tolist()
+    __slots__ = ("data", "lines", "spans", "start", "undecoded")
+
+    def __init__(self, data: bytes, at: int, is_mail: bool = False) -> None:
+        notes, out = scratch.fields
+        self.start, size, stop = read_fields(data, at, notes, out if is_mail else out[:0])
+        self.data, self.lines = data, out[:size].tobytes()
+        self.spans: list[int] = notes[:SPANS_END].tolist()
+        self.undecoded = notes[UNDECODED_START:stop].tolist() if stop > UNDECODED_START else ()
 
     def field(self, number: int) -> bytes:
         """The raw value of a header, by its place in `header_names.LOCATED`."""
@@ -52,9 +61,9 @@ def open_mail(raw: bytes) -> Head:
     if LF not in raw:
         raw = raw.replace(b"\r", b"\n")
     envelope = _ENVELOPE_LINE.match(raw, 0, 4096)
-    head = Head(raw, envelope.end() if envelope else 0)
-    if head.start == head.at and raw.startswith(b"From "):
-        return Head(raw, 0)  # Without headers, it was the first line of the text.
+    head = Head(raw, at := envelope.end() if envelope else 0, True)
+    if head.start == at and raw.startswith(b"From "):
+        return Head(raw, 0, True)  # Without headers, it was the first line of the text.
     return head
 
 

@@ -6,8 +6,7 @@ from stream_nb.features.folding import fold_utf8
 from stream_nb.features.reading.charsets import to_utf8, whole_characters
 from stream_nb.features.reading.head import Head
 from stream_nb.features.reading.header_names import TAG_WORDS
-from stream_nb.features.reading.lines import MAX_VALUE_BYTES, copy_fields
-from stream_nb.features.reading.scratch import scratch
+from stream_nb.features.reading.lines import MAX_VALUE_BYTES
 from stream_nb.features.reading.transfer import decode_transfer
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*)(?:\*[^?\s]*)?\?([bBqQ])\?([^?]*)\?=")
@@ -27,14 +26,13 @@ _TAG_HINT = re.compile(b"|".join(TAG_WORDS))
 
 def read_headers(mail: Head, charset: bytes) -> tuple[bytes, int]:
     """The lines of `MailView.headers`, and signals. Raw 8-bit values are read in `charset`."""
-    out, undecoded = scratch.headers, scratch.undecoded
-    size, count = copy_fields(mail.data, mail.at, scratch.copies, out, undecoded)
-    lines = out[:size].tobytes()
-    if not count:
+    lines, undecoded = mail.lines, mail.undecoded
+    if not undecoded:
         return lines, 0
     pieces: list[bytes] = []
     done = signals = 0
-    for place, start, stop, is_subject in undecoded[:count].tolist():
+    for row in range(0, len(undecoded), 4):
+        place, start, stop, is_subject = undecoded[row : row + 4]
         value, folding_signals = fold_utf8(decode_header(mail.data[start:stop], charset))
         value = without_tags(value) if is_subject else b" ".join(value.split())
         pieces += lines[done:place], whole_characters(value[:MAX_VALUE_BYTES])

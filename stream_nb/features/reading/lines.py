@@ -30,11 +30,19 @@ MAX_NAME_BYTES = 80
 MAX_COPIES = 16
 OTHER_HEADER_BYTES = 12288
 """What the headers that are not protected may fill between them."""
-MAX_HEADER_BYTES = OTHER_HEADER_BYTES + (len(header_names.PROTECTED.split()) * MAX_COPIES + 1) * (
+_PROTECTED_NAMES = len(header_names.PROTECTED.split())
+MAX_HEADER_BYTES = OTHER_HEADER_BYTES + (_PROTECTED_NAMES * MAX_COPIES + 1) * (
     MAX_NAME_BYTES + MAX_VALUE_BYTES + 2
 )
-MAX_UNDECODED = 32
+_MAX_UNDECODED = 32
 _MAX_STRAY_LINES = 8
+
+# The notes of `read_fields` begin with the span of each located header's first value. Later come
+# four numbers for each value that is left empty for the caller to decode: its place in the lines,
+# its span in the mail, and whether it is a subject.
+SPANS_END = 2 * len(header_names.LOCATED)
+UNDECODED_START = SPANS_END + _PROTECTED_NAMES + 1
+NOTES = UNDECODED_START + 4 * (_MAX_UNDECODED + _PROTECTED_NAMES)
 
 _DASH, _COLON, _SLASH, _QUESTION, _ESCAPE = b"-:/?\x1b"
 _FROM = np.frombuffer(b"From ", np.uint8)
@@ -54,7 +62,7 @@ def _field_name(data: bytes, at: int) -> tuple[int, int]:
     """The key of the name and the start of the value. The latter is 0 if this is no field."""
     size = len(data)
     key, end = read_name(data, at, min(size, at + 998), _CLASSES, _NOT_NAME)
-    if end == at or data[at] == _DASH:
+    if end <= at or data[at] == _DASH:
         return key, 0
     while end < size and (data[end] == SPACE or data[end] == TAB):
         end += 1
@@ -73,8 +81,8 @@ def _blank_line_end(data: bytes, at: int) -> int:
 
 
 @helper
-def _field_end(data: bytes, at: int) -> int:
-    """The end of a value. Stray lines belong to it if another field follows them."""
+def _field_end(data: bytes, at: int) -> tuple[int, int, int]:
+    """The end of a value, and the next `_field_name`. Stray lines before a field join the value."""
     size = len(data)
     end = strays = 0
     while True:
@@ -82,35 +90,20 @@ def _field_end(data: bytes, at: int) -> int:
         if not strays:
             end = at
         if at == size or strays > _MAX_STRAY_LINES or _blank_line_end(data, at):
-            return end
+            return end, 0, 0
         if data[at] != SPACE and data[at] != TAB:
-            if _field_name(data, at)[1]:
-                return at
+            key, value = _field_name(data, at)
+            if value:
+                return at, key, value
             if data[at] == _DASH:
-                return end
+                return end, 0, 0
             strays += 1
 
 
-@scanner
-def locate_fields(data: bytes, at: int, spans: Ints) -> int:
-    """Return where the body starts. `spans` gets the first value of each located header."""
-    for number in range(len(spans)):
-        spans[number] = 0
-    while at < len(data):
-        key, value = _field_name(data, at)
-        if not value:
-            return max(at, _blank_line_end(data, at))
-        at = _field_end(data, value)
-        number = 2 * look_up(_LOCATED, key) - 2
-        if number >= 0 and not spans[number]:
-            spans[number], spans[number + 1] = value, at
-    return at
-
-
 @helper
-def _role(data: bytes, at: int) -> tuple[int, int]:
-    """A name's number among the protected, `_LEFT_OUT` or 0; and where the name ends."""
-    key, window, left_out = EMPTY_KEY, 0, False
+def _role(data: bytes, start: int) -> int:
+    """Of a name that is not listed: `_LEFT_OUT` for its start, a fragment or its length, or 0."""
+    at, key, window, left_out = start, EMPTY_KEY, 0, False
     while not _CLASSES[data[at]]:
         byte = LOWER[data[at]]
         if byte == _DASH:
@@ -119,7 +112,7 @@ def _role(data: bytes, at: int) -> tuple[int, int]:
         for fragment in _FRAGMENTS:
             left_out |= window == fragment
         at += 1
-    return _LEFT_OUT if left_out else look_up(_ROLES, key), at
+    return _LEFT_OUT if left_out or at - start > MAX_NAME_BYTES else 0
 
 
 @helper
@@ -164,45 +157,54 @@ def _is_untidy(data: bytes, start: int, stop: int) -> bool:
     return found
 
 
-@scanner
-def copy_fields(data: bytes, at: int, copies: Ints, out: Bytes, undecoded: Ints) -> tuple[int, int]:
-    """Write `name:value` lines. Return their size, and the number of values left to the caller.
+@helper
+def _copy_name(data: bytes, at: int, out: Bytes, to: int) -> int:
+    while not _CLASSES[data[np.uint64(at)]]:
+        out[np.uint64(to)] = LOWER[data[np.uint64(at)]]
+        at, to = at + 1, to + 1
+    out[to] = _COLON
+    return to + 1
 
-    Such a value is empty in `out`. Its row in `undecoded` has its place there, its span in
-    `data`, and whether it is a subject.
+
+@scanner
+def read_fields(data: bytes, at: int, notes: Ints, out: Bytes) -> tuple[int, int, int]:
+    """Write `name:value` lines, unless `out` is empty. `notes` is laid out as above.
+
+    Returns where the body starts, the size of the lines, and the end of the undecoded values.
     """
-    for number in range(len(copies)):
-        copies[number] = 0
-    to = count = other_bytes = 0
-    while at < len(data):
-        _, value = _field_name(data, at)
-        if not value:
-            break
-        name, at = at, _field_end(data, value)
-        role, name_end = _role(data, name)
-        if role == _LEFT_OUT or name_end - name > MAX_NAME_BYTES:
+    spans, copies = notes[:SPANS_END], notes[SPANS_END:UNDECODED_START]
+    for number in range(UNDECODED_START):
+        notes[number] = 0
+    to, other_bytes, row = 0, 0, UNDECODED_START
+    key, value = _field_name(data, at)
+    while value:
+        name, own_key, start = at, key, value
+        at, key, value = _field_end(data, start)
+        number = 2 * look_up(_LOCATED, own_key) - 2
+        if number >= 0 and not spans[number]:
+            spans[number], spans[number + 1] = start, at
+        role = (look_up(_ROLES, own_key) or _role(data, name)) if len(out) else _LEFT_OUT
+        if role == _LEFT_OUT:
             continue
         if copies[role] >= MAX_COPIES if role else other_bytes >= OTHER_HEADER_BYTES:
             continue
-        line = to
-        for position in range(name, name_end):
-            out[to] = LOWER[data[position]]
-            to += 1
-        out[to] = _COLON
-        start, to = to + 1, _unfold(data, value, at, out, to + 1)
+        value_at = _copy_name(data, name, out, to)
+        line, to = to, _unfold(data, start, at, out, value_at)
         other_bytes += 0 if role else to + 1 - line
-        if _needs_decoding(out, start, to) or (role == _SUBJECT and _is_untidy(data, value, at)):
-            to = start
-            if count < MAX_UNDECODED or (role and not copies[role]):
-                value = skip_space(data, value, at)
-                undecoded[count, 0], undecoded[count, 1] = to, value
-                undecoded[count, 2] = min(at, value + MAX_ENCODED_BYTES)
-                undecoded[count, 3] = role == _SUBJECT
-                count += 1
+        if _needs_decoding(out, value_at, to) or (role == _SUBJECT and _is_untidy(data, start, at)):
+            to = value_at
+            if row < UNDECODED_START + 4 * _MAX_UNDECODED or (role and not copies[role]):
+                start = skip_space(data, start, at)
+                notes[row], notes[row + 1] = to, start
+                notes[row + 2], notes[row + 3] = (
+                    min(at, start + MAX_ENCODED_BYTES),
+                    role == _SUBJECT,
+                )
+                row += 4
         copies[role] += 1
         out[to] = LF
         to += 1
-    return to, count
+    return max(at, _blank_line_end(data, at)), to, row
 
 
 @scanner

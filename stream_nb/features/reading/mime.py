@@ -1,7 +1,7 @@
 """The tree of a mail's parts, from fast-mail-parser."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, TypeVarTuple
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email_tree
 
@@ -19,6 +19,7 @@ from stream_nb.features.reading.transfer import decode_transfer
 from stream_nb.records import MAX_MESSAGE_BYTES
 
 _Result = TypeVar("_Result")
+_More = TypeVarTuple("_More")
 
 _MAX_UNMENDED_BYTES = 2**17
 """The parser's time is quadratic in some headers, and in the nesting of attached mails."""
@@ -67,24 +68,24 @@ class _Parsed(Part):
         return body if self._is_decoded else decode_transfer(self.declared.encoding, body[:limit])
 
 
-def with_parts(mail: Head, use: Callable[[Part], _Result]) -> _Result:
+def with_parts(mail: Head, use: Callable[[Part, *_More], _Result], *more: *_More) -> _Result:
     """What `use` makes of the tree. Past a limit of depth or parts it raises `BadRecord`.
 
     Some damage only shows when a body is decoded. Then `use` runs again, on the mended mail.
     """
     whole = _WholeBody(mail)
     if whole.type in (b"text/plain", b"text/html"):
-        return use(whole)
+        return use(whole, *more)
     if whole.size <= _MAX_UNMENDED_BYTES and whole.type.startswith(b"multipart/"):
         source = b"Content-Type:%b\n\n%b" % (mail.field(TYPE).rstrip(), mail.data[mail.start :])
         try:
-            return use(_sound(parse_email_tree(source, mode="lazy"), source, 0, Limits()))
+            return use(_sound(parse_email_tree(source, mode="lazy"), source, 0, Limits()), *more)
         except ParseError:
             pass
     limits = Limits()
     tree = _mended_mail(mail, 0, limits)
     tree.broken = limits.broken
-    return use(tree)
+    return use(tree, *more)
 
 
 def _sound(node: PyLazyMimePart, source: bytes, depth: int, limits: Limits) -> Part:

@@ -32,11 +32,15 @@ def read_text(text: str, budget: int = TEXT_BYTES) -> MailView:
 
 def read_mail(raw: bytes, budget: int = TEXT_BYTES) -> MailView:
     """Any bytes give a view. Only a limit of size, nesting or parts raises `BadRecord`."""
-    head = open_mail(raw)
-    return with_parts(head, lambda mail: _view(head, mail, budget))
+    return read_opened(open_mail(raw), budget)
 
 
-def _view(head: Head, mail: Part, budget: int) -> MailView:
+def read_opened(head: Head, budget: int = TEXT_BYTES) -> MailView:
+    """The same, for a caller that needs the mail's `Head` too."""
+    return with_parts(head, _view, head, budget)
+
+
+def _view(mail: Part, head: Head, budget: int) -> MailView:
     selection = Selection(mail)
     body = _Body(budget)
     body.read(selection.shown)

@@ -24,7 +24,7 @@ _PREVIEW_LETTERS = 300
 _HIDDEN_TEXT, _MUCH_HIDDEN_TEXT = int(Signal.HIDDEN_TEXT), int(Signal.MUCH_HIDDEN_TEXT)
 _SPLIT_WORD, _ESCAPED_LETTER = int(Signal.SPLIT_WORD), int(Signal.ESCAPED_LETTER)
 
-_RAW_TEXT = "style,script,iframe,noembed,noframes,template,xmp,plaintext"
+_RAW_TEXT = ("style", "script", "iframe", "noembed", "noframes", "template", "xmp", "plaintext")
 """Their text would be written out unescaped."""
 _ESCAPE = re.compile(
     rb"&#(?:0*+(?:6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])(?!\d)"
@@ -96,7 +96,7 @@ class HtmlReader:
             positions=False,
             allow_declarative_shadow_roots=False,
         )
-        raw = tree.select(_RAW_TEXT)
+        raw = list(tree.iter_elements(_RAW_TEXT))
         sheets = [it for it in raw if it.tag == "style" and not it.closest("template")]
         css, rules = self._sheets.read(tree, sheets, len(source))
         for element in raw:
