@@ -20,6 +20,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
+def vectorised(function: _Function) -> _Function:
+    """A kernel that may add in any order, so its last bits vary by CPU. Never for counts."""
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return cast(_Function, numba.njit(cache=True, **options)(function))
+
+
 def inlined(function: _Function) -> _Function:
     """A small helper of kernels, compiled into its callers. It shares their file."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

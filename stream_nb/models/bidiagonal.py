@@ -4,13 +4,11 @@ That form is the first half of a singular value decomposition, and the cheap hal
 state, so sums may be taken in any order.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 
-from stream_nb.compiled import Floats
+from stream_nb.compiled import Floats, vectorised
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -19,15 +17,8 @@ _U: Any = np.uint64
 _LANES = 4
 """Rows are taken this many at a time, and their lengths are a multiple of it."""
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def _vectorised(function: _Function) -> _Function:
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(_Function, numba.njit(cache=True, **options)(function))
-
-
-@_vectorised
+@vectorised
 def equivalent_rows(covariances: Floats, weight: float, extra: Floats) -> tuple[Floats, Floats]:
     """Rows and targets with the products `weight · covariances`, and then the row `extra`.
 
@@ -71,7 +62,7 @@ def equivalent_rows(covariances: Floats, weight: float, extra: Floats) -> tuple[
     return rows[:count], targets
 
 
-@_vectorised
+@vectorised
 def _mirror(vector: Floats, first: int) -> float:
     """Make `vector[first:]` the v for which 1 - v·vᵀ takes it to one number, and return that."""
     squares = 0.0
@@ -88,11 +79,11 @@ def _mirror(vector: Floats, first: int) -> float:
     return float(-length)
 
 
-@_vectorised
+@vectorised
 def bidiagonalise(rows: Floats, targets: Floats, size: int) -> tuple[Floats, Floats, Floats]:
     """Reflect `equivalent_rows` of this many features from both sides, as Golub and Kahan do.
 
-    Returns the diagonal, the numbers to its right, and the mirrors that `reflect` takes. The
+    Returns the diagonal, the numbers to its right, and each step's mirror of the features. The
     targets are reflected in place, and the rows are used up.
     """
     count, width = rows.shape
@@ -142,14 +133,3 @@ def bidiagonalise(rows: Floats, targets: Floats, size: int) -> tuple[Floats, Flo
                 rows[at + 2, column] -= c * across + g * along
                 rows[at + 3, column] -= d * across + h * along
     return diagonal, beside, mirrors
-
-
-@_vectorised
-def reflect(mirrors: Floats, vector: Floats, is_back: bool) -> None:
-    """Take a vector of features to the axes of the bidiagonal form, or back."""
-    for turn in range(len(mirrors)):
-        step, dot = len(mirrors) - 1 - turn if is_back else turn, 0.0
-        for at in range(_U(step + 1), _U(len(vector))):
-            dot += mirrors[step, at] * vector[at]
-        for at in range(_U(step + 1), _U(len(vector))):
-            vector[at] -= dot * mirrors[step, at]

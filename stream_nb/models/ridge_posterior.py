@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.compiled import Floats, kernel
-from stream_nb.models.bidiagonal import EPSILON, bidiagonalise, equivalent_rows, reflect
+from stream_nb.compiled import Floats, kernel, vectorised
+from stream_nb.models.bidiagonal import EPSILON, bidiagonalise, equivalent_rows
 
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -64,6 +64,17 @@ def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -
         weight, diagonal, beside, mirrors, targets, start, given[:4], given.max_iter, given.tol
     )
     return Posterior(coefficients, centre, mirrors, factors, 1 / alpha)
+
+
+@vectorised
+def _reflect(mirrors: Floats, vector: Floats, is_back: bool) -> None:
+    """Take a vector of features to the axes of the bidiagonal form, or back."""
+    for turn in range(len(mirrors)):
+        step, dot = len(mirrors) - 1 - turn if is_back else turn, 0.0
+        for at in range(step + 1, len(vector)):
+            dot += mirrors[step, np.uint64(at)] * vector[np.uint64(at)]
+        for at in range(step + 1, len(vector)):
+            vector[np.uint64(at)] -= dot * mirrors[step, np.uint64(at)]
 
 
 @kernel
@@ -126,11 +137,11 @@ def _iterate(
         alpha = (max(weight - determined, 0.0) + 2 * alpha_1) / (errors + 2 * alpha_2)
         # The rule sums the coefficients' moves, which is never less than this straight distance.
         if step and np.sqrt(distance) < tol:
-            reflect(mirrors, moved, True)
+            _reflect(mirrors, moved, True)
             if np.abs(moved).sum() < tol:
                 break
     _solve(diagonal, beside, targets, lambda_ / alpha, factors, shares)
-    reflect(mirrors, shares, True)
+    _reflect(mirrors, shares, True)
     for axis in range(size):
         factors[0, axis] = np.sqrt(factors[0, axis]) / np.sqrt(alpha)
     return shares, factors, alpha
@@ -144,7 +155,7 @@ def _spread(rows: Floats, coefficients: Floats, mirrors: Floats, factors: Floats
         row, carried = rows[at], 0.0
         for axis in range(len(row)):
             means[at] += row[axis] * coefficients[axis]
-        reflect(mirrors, row, False)
+        _reflect(mirrors, row, False)
         for axis in range(len(row)):
             left = row[axis] - carried
             row[axis], carried = left * factors[0, axis], left * factors[1, axis]
