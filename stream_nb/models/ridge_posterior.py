@@ -60,10 +60,10 @@ def fit(weight: float, means: Floats, covariances: Floats, given: Hyperpriors) -
     rows, targets = equivalent_rows(covariances, weight, (means - centre) * weight**0.5)
     diagonal, beside, mirrors = bidiagonalise(rows, targets, len(means) - 1)
     start = given.alpha_init or 1 / (covariances[-1, -1] + EPSILON), given.lambda_init or 1.0
-    coefficients, factors, alpha = _iterate(
+    coefficients, factors, noise_variance = _iterate(
         weight, diagonal, beside, mirrors, targets, start, given[:4], given.max_iter, given.tol
     )
-    return Posterior(coefficients, centre, mirrors, factors, 1 / alpha)
+    return Posterior(coefficients, centre, mirrors, factors, noise_variance)
 
 
 @vectorised
@@ -120,7 +120,7 @@ def _iterate(
     max_iter: int,
     tol: float,
 ) -> tuple[Floats, Floats, float]:
-    """Coefficients, factors and alpha. It starts anew, as where it stops depends on the start."""
+    """Coefficients, factors and 1 / alpha. It starts anew, as its end depends on its start."""
     (alpha, lambda_), (alpha_1, alpha_2, lambda_1, lambda_2) = start, priors
     size = len(diagonal)
     factors, shares, moved = np.empty((2, size)), np.zeros(size), np.zeros(size)
@@ -144,7 +144,7 @@ def _iterate(
     _reflect(mirrors, shares, True)
     for axis in range(size):
         factors[0, axis] = np.sqrt(factors[0, axis]) / np.sqrt(alpha)
-    return shares, factors, alpha
+    return shares, factors, 1 / alpha
 
 
 @kernel
