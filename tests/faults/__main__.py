@@ -26,6 +26,7 @@ ON_ONE_BROKER = [
     mishaps.lose_input_to_retention,
     mishaps.add_partitions,
     mishaps.recreate_inputs,
+    mishaps.roll_back_and_forget_a_source,
     mishaps.recreate_updates,
     mishaps.trim_updates_too_far,
 ]

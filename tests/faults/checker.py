@@ -21,6 +21,8 @@ class History:
     """Inputs that the scenario deleted before a worker had read them."""
     read_again: set = field(default_factory=set)
     """Inputs that were consumed before the scenario reset the group's offsets."""
+    rolled_back: range = range(0)
+    """Offsets of the updates between an export and its import."""
 
 
 def replay(updates):
@@ -59,7 +61,12 @@ def violations(history, replayed, models):
     if strays := len(predictions) + len(letters) + len(written):
         found["outputs with no input"] = strays
 
-    totals = _expected_totals(history, origins)
+    standing = [
+        update.origin.record
+        for record, update in zip(history.updates, updates, strict=True)
+        if isinstance(update, Lesson) and update.origin and record.offset not in history.rolled_back
+    ]
+    totals = _expected_totals(history, standing)
     for model in (replayed, *models):
         if Counter(model["classes"]) != totals:
             found["models with wrong class totals"] += 1

@@ -1,13 +1,16 @@
-"""Scenarios in which an operator or the broker changes offsets and topics."""
+"""Scenarios in which an operator or the broker changes offsets, topics or the model."""
 
 import time
 
 from kafka import TopicPartition
 from kafka.structs import OffsetAndMetadata
 
+from stream_nb.updates import ImportChunk, decode_update
+from stream_nb.worker.client import Client
 from stream_nb.worker.streams import all_bounds
 from stream_nb.worker.topics import topic_specs
 from tests.support.programs import wait_for
+from tests.worker.feeding import labels
 
 
 def _stop_and_note_what_was_read(run):
@@ -112,3 +115,29 @@ def trim_updates_too_far(run):
     stopped = run.start()
     run.bury(stopped, 1)
     assert "no snapshot reaches that far" in stopped.log().splitlines()[-1]
+
+
+def roll_back_and_forget_a_source(run):
+    """A source is forgotten, comes back with an import, and is forgotten again."""
+    path, rogue = run.site.folder / "export", labels(30, 10**6, source="rogue")
+    workers = run.start_working(3)
+    with Client(run.site.settings) as client:
+        client.learn(rogue)
+        exported = client.export(path)
+        run.wait_for_progress()
+        assert client.forget_source("rogue") == len(rogue)
+        run.start()
+        assert client.import_model(path).epoch == 1
+        run.kill(workers[0])
+        run.start_working()
+    with Client(run.site.settings) as client:
+        assert client.forget_source("rogue") == len(rogue)
+
+    def find_the_swap():
+        for record in list(run.history.updates):
+            update = decode_update(record.value, record.offset)
+            if isinstance(update, ImportChunk) and update.is_last:
+                return record.offset
+        return None
+
+    run.history.rolled_back = range(exported.offset, run.wait(find_the_swap, "the import"))
