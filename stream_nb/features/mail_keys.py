@@ -75,7 +75,7 @@ def _mix(hashed: Any, other: Any) -> Any:
 @inlined
 def _role(roles: Hashes, hashed: Any) -> Any:
     slot = hashed % _U(SLOTS)
-    return roles[slot, 1] * _U(roles[slot, 0] == hashed)
+    return np.int64(roles[slot, 1]) * (roles[slot, 0] == hashed)
 
 
 @inlined
@@ -114,9 +114,19 @@ def _byte(text: bytes, at: int) -> Any:
 
 
 @inlined
+def _four_bytes(text: bytes, at: int) -> Any:
+    """Compiles to one load. Near the end, the last four bytes."""
+    word, start = _U(0), _U(min(at, len(text) - 4))
+    if len(text) >= 4:
+        for offset in range(4):
+            word |= _U(text[start + _U(offset)]) << _U(8 * offset)
+    return word
+
+
+@inlined
 def _tokens(text: bytes, start: int, stop: int, work: Any) -> Any:
     _, _, _, hashes, places, _ = work
-    return scan(text, start, stop, KINDS, hashes, places, len(hashes) - 1)
+    return np.int64(scan(text, start, stop, KINDS, hashes, places, len(hashes) - 1))
 
 
 @helper
@@ -129,13 +139,12 @@ def _prose(text: bytes, base: int, size: int, form: int, weight: int, work: Any,
         lead, hashed = np.int64(text[_U(start)]), hashes[_U(at)]
         if lead == LF:
             continue
-        opening = lead | _byte(text, start + 1) << 8
-        stem = _U(opening | _byte(text, start + 2) << 16 | _byte(text, start + 3) << 24)
-        stem_bytes = STEM_LETTERS
+        stem, stem_bytes = _four_bytes(text, start), STEM_LETTERS
+        opening = stem & _U(0xFFFF)
         if lead < 0x80:
             stem |= _U(0x20202020)  # Lower case.
-            is_year = (opening == 0x3931) | (opening == 0x3032)  # Begins with 19 or 20.
-            if is_year & (end - start == 4) & (hashed & _U(DIGITS_MASK) == 4):
+            is_year = (opening == _U(0x3931)) | (opening == _U(0x3032))  # Begins with 19 or 20.
+            if is_year & (end - start == 4) & (hashed & _U(DIGITS_MASK) == _U(4)):
                 hashed = _U(4)
         else:
             stem_bytes *= 3 if lead >= 0xE0 else 2
@@ -161,7 +170,7 @@ def _field(
     for at in range(_tokens(text, base, stop, work)):
         place = places[_U(at)]
         hashes[kept], places[kept] = hashes[_U(at)], place
-        kept += _U(place & _U(KIND_MASK) != SYMBOL)
+        kept += _U(place & _U(KIND_MASK) != _U(SYMBOL))
     before, before_start = _U(0), -1
     for at in range(kept):
         hashed = hashes[_U(at)]

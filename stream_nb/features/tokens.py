@@ -32,7 +32,7 @@ def _ascii_table() -> Hashes:
     state = (state ^ state >> _U(27)) * _U(0x94D049BB133111EB)
     values = state & ~_U(DIGITS_MASK) | np.isin(lower_case, list(b"0123456789"))
     kinds = KINDS[:128].astype(_U)
-    return np.array([values, -(kinds == LETTER).astype(_U), kinds != SPACE, kinds], _U)
+    return np.array([values, -(kinds == LETTER).astype(_U), kinds != SPACE, kinds], _U).T.copy()
 
 
 _ASCII = _ascii_table()
@@ -90,11 +90,11 @@ def scan(
         while at < end and own[at] < 0x80:
             byte = own[at]
             hashes[count], places[count] = hashed, place - back + kind
-            goes_on = in_word & _ASCII[1, byte]
+            goes_on = in_word & _ASCII[byte, 1]
             count += is_token & ~goes_on
-            hashed = (hashed & goes_on) * _MULTIPLIER + _ASCII[0, byte]
+            hashed = (hashed & goes_on) * _MULTIPLIER + _ASCII[byte, 0]
             back = back + _U(1 << START_SHIFT) & goes_on
-            in_word, is_token, kind = _ASCII[1, byte], _ASCII[2, byte], _ASCII[3, byte]
+            in_word, is_token, kind = _ASCII[byte, 1], _ASCII[byte, 2], _ASCII[byte, 3]
             place += _NEXT_BYTE
             at += _U(1)
         if at == end:
