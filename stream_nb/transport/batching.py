@@ -4,7 +4,7 @@ import itertools
 import random
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from stream_nb.errors import TransportError
@@ -117,6 +117,11 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._records)
 
+    @property
+    def topic(self) -> str:
+        """Known only while there are records."""
+        return self._records[0].topic
+
     def has_room(self, wanted: int) -> bool:
         return len(self._records) < wanted and self._bytes < BATCH_BYTES
 
@@ -136,13 +141,19 @@ class Backlog:
         return batch
 
 
-def take_fairly(backlogs: Iterable[Backlog], max_records: int) -> list[Record]:
-    """Topics share a batch equally, and the others get what a short backlog leaves of its share."""
+def take_fairly(
+    backlogs: Iterable[Backlog], max_records: int, limits: Mapping[str, int] | None = None
+) -> list[Record]:
+    """Topics share a batch equally, and the others get what a short or limited one leaves."""
+
+    def offered(backlog: Backlog) -> int:
+        return min(len(backlog), (limits or {}).get(backlog.topic, max_records))
+
     ready = sorted(filter(None, backlogs), key=lambda backlog: backlog.served_at)[:max_records]
     batch: list[Record] = []
-    for served, backlog in enumerate(sorted(ready, key=len)):
+    for served, backlog in enumerate(sorted(ready, key=offered)):
         share = (max_records - len(batch)) // (len(ready) - served)
-        batch += backlog.take(share, BATCH_BYTES // len(ready))
+        batch += backlog.take(min(share, offered(backlog)), BATCH_BYTES // len(ready))
     return batch
 
 

@@ -42,7 +42,9 @@ class KafkaMember:
         self._gap_ends: dict[tuple[str, int], int] = {}
         self._group.thread.start()
 
-    def poll(self, max_records: int, timeout: float) -> list[Record]:
+    def poll(
+        self, max_records: int, timeout: float, limits: Mapping[str, int] | None = None
+    ) -> list[Record]:
         if self._offsets:
             raise uncommitted_batch()
         self._group.polled_at = time.monotonic()
@@ -54,7 +56,7 @@ class KafkaMember:
                     task.raise_error()
                 if self._lease is not self._group.lease:
                     continue
-                if batch := self._take(max_records):
+                if batch := self._take(max_records, limits):
                     return batch
                 if not self._offsets:
                     if (left := deadline - time.monotonic()) <= 0:
@@ -119,11 +121,11 @@ class KafkaMember:
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         self._threads += [feed.thread for feed in self._feeds]
 
-    def _take(self, max_records: int) -> list[Record]:
+    def _take(self, max_records: int, limits: Mapping[str, int] | None) -> list[Record]:
         feeds = [feed for feed in self._feeds if feed.topic not in self._paused]
-        batch = take_fairly([feed.backlog for feed in feeds], max_records)
+        batch = take_fairly([feed.backlog for feed in feeds], max_records, limits)
         for feed in feeds:
-            feed.wanted = max(feed.wanted, max_records)  # A small batch must not slow the reading.
+            feed.wanted = max_records
             if offsets := feed.offsets_after(batch):
                 self._offsets |= offsets
                 self._topic_ids[feed.topic] = feed.topic_id
