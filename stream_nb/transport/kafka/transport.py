@@ -27,7 +27,7 @@ def make_client(brokers: Sequence[str], options: KafkaOptions, name: str) -> Cli
 
         return PureClient(addresses, options)
     if not find_spec("confluent_kafka"):
-        raise ConfigError("kafka.client = confluent needs `pip install 'stream-nb[confluent]'`")
+        raise ConfigError("kafka.client = confluent needs confluent-kafka (the `confluent` extra)")
 
     from stream_nb.transport.kafka.confluent.client import ConfluentClient
 
