@@ -16,7 +16,9 @@ from stream_nb.worker.tasks import Tasks
 
 TASK = "follower"
 REMEMBERED_OUTCOMES = 50_000
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
+_GATHER_SECONDS = 0.1
+_GATHER_AFTER_UPDATES = 8
 _IDENTITY_SECONDS = 5.0
 _AUDIT_OFFSETS = 20_000
 _AUDIT_IDLE_SECONDS = 2.0
@@ -57,6 +59,9 @@ class Follower:
                 self._take_audit()
             self._apply(list(group))
             self._applied_at = time.monotonic()
+        if len(updates) >= _GATHER_AFTER_UPDATES and self._log.lag() <= 1:  # 1 is the marker.
+            # A backfill beside live mail comes in small transactions, each worth less than a fetch.
+            self._tasks.stopping.wait(_GATHER_SECONDS)
         if not updates and time.monotonic() - self._applied_at > _AUDIT_IDLE_SECONDS:
             self._take_audit()
 

@@ -14,7 +14,7 @@ from stream_nb.transport.kafka.cluster import Cluster
 from stream_nb.transport.kafka.reader import LOOK_SECONDS, Cursor
 
 _POLL_SECONDS = 0.5
-_GATHER_SECONDS = 0.005
+_GATHER_SECONDS = 0.020
 _UNSTABLE_SECONDS = 0.1
 
 
@@ -76,6 +76,7 @@ class Feed(Background):
             self._is_lost = True
 
     def _load(self, cursor: Cursor) -> None:
+        next_fetch = time.monotonic() + _GATHER_SECONDS
         records = cursor.read(_POLL_SECONDS)
         if records or cursor.positions != self._loaded:
             with self._changed:
@@ -83,7 +84,8 @@ class Feed(Background):
                 self._loaded = cursor.positions
                 self._changed.notify_all()
             if not cursor.lag():
-                time.sleep(_GATHER_SECONDS)  # A fetch costs as much for one record as for many.
+                # A fetch costs as much for one record as for many.
+                time.sleep(max(0.0, next_fetch - time.monotonic()))
 
     def _find_place(self) -> None:
         """At the start, after retention has overtaken the feed, and in a re-created topic."""
