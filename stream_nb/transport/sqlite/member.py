@@ -37,7 +37,9 @@ class SqliteMember:
         self._paused: set[str] = set()
         self._gaps: list[Gap] = []
 
-    def poll(self, max_records: int, timeout: float) -> list[Record]:
+    def poll(
+        self, max_records: int, timeout: float, limits: Mapping[str, int] | None = None
+    ) -> list[Record]:
         if self._uncommitted:
             raise uncommitted_batch()
         deadline = time.monotonic() + timeout
@@ -51,7 +53,7 @@ class SqliteMember:
                 for topic, cursor in self._cursors.items():
                     cursor.load(sql, 0 if topic in self._paused else max_records, self._skip_gap)
             served = [c.backlog for c in self._cursors.values() if c.topic not in self._paused]
-            batch = take_fairly(served, max_records)
+            batch = take_fairly(served, max_records, limits)
             if batch or not self._database.wait_for_change(deadline):
                 self._uncommitted = next_offsets(batch)
                 return batch
