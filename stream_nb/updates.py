@@ -95,10 +95,6 @@ class ForgetSource(_Update, tag="forget_source"):
     since: float | None = None
 
 
-class Rehearse(_Update, tag="rehearse"):
-    """Learn the undo window again, with the classes in turns."""
-
-
 class Pause(_Update, tag="pause"):
     paused: bool
 
@@ -113,7 +109,7 @@ class ImportChunk(_Update, tag="import"):
 
 Lesson: TypeAlias = Learn | Forget | Reject
 """What a labelled record turns into."""
-Update: TypeAlias = Found | Learn | Forget | Reject | ForgetSource | Rehearse | Pause | ImportChunk
+Update: TypeAlias = Found | Learn | Forget | Reject | ForgetSource | Pause | ImportChunk
 
 _PREFIX = bytes([FORMAT])
 _encode = msgspec.msgpack.Encoder().encode

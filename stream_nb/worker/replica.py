@@ -22,7 +22,6 @@ from stream_nb.updates import (
     Learn,
     Origin,
     Pause,
-    Rehearse,
     Reject,
     Spec,
     Update,
@@ -148,8 +147,6 @@ class Replica:
                 return BadRecord(Reason(reason) if known else Reason.INTERNAL, detail)
             case ForgetSource(source, since):
                 return self.classifier.learner.forget_source(source, since)
-            case Rehearse():
-                self.classifier.learner.rehearse()
             case Pause(paused):
                 self.log.paused = paused
             case ImportChunk(import_id, data, is_last):
