@@ -68,7 +68,10 @@ class Tally:
             output.emit_json({**counts, "classes": classes, "model_version": replica.version})
         elif not self._refusals.count or self._refusals.count < self.counts.total():
             rows = [(outcome, f"{count:,}") for outcome, count in counts.items() if count]
-            output.table("", ["Outcome", "Messages"], rows or [("none", 0)])
+            if rows:
+                output.table("", ["Outcome", "Messages"], rows)
+            else:
+                output.write("No messages were found.\n")
             totals = [f"{count:,} {name}" for name, count in classes.items()]
             shown = ", ".join(totals[:8]) + ("..." if len(totals) > 8 else ".")
             output.write(

@@ -12,6 +12,7 @@ from stream_nb.sources.mails import Entry
 from stream_nb.sources.mbox import is_mbox, mbox_entries
 from stream_nb.sources.opened import HEAD_BYTES
 
+_BOXES = ("cur", "new")
 _JUNK = ("junk", "spam", "junk e-mail", "junk email", "bulk mail")
 # What mail programs, archives and desktops leave beside the mail.
 _CLUTTER = re.compile(
@@ -44,6 +45,9 @@ class FolderWalk:
         if (real := os.path.realpath(path)) in self._seen:
             return
         self._seen.add(real)
+        if _is_maildir_box(Path(real)):
+            yield from _delivered([path], label)
+            return
         children = _listing(path)
         folders = {child.name for child in children if child.is_dir()}
         if {"cur", "new"} <= folders or ("cur" in folders and folders <= {"cur", "tmp"}):
@@ -61,18 +65,9 @@ class FolderWalk:
         self, path: str, label: str | None, children: list[os.DirEntry[str]]
     ) -> Iterator[Entry]:
         boxes = [child for child in children if child.is_dir()]
-        subfolders = [box for box in boxes if box.name not in ("cur", "new", "tmp")]
+        subfolders = [box for box in boxes if box.name not in (*_BOXES, "tmp")]
         own = label or ("inbox" if subfolders else None)
-        # A name starts with the time of delivery, so the order survives a move from new to cur.
-        mails = [
-            (mail.name.find("."), mail.name, mail.path)
-            for box in boxes
-            if box.name in ("cur", "new")
-            for mail in os.scandir(box.path)
-            if mail.name[0] != "." and mail.is_file()
-        ]
-        for _, _, mail in sorted(mails):
-            yield mail, own, None
+        yield from _delivered([box.path for box in boxes if box.name in _BOXES], own)
         for box in subfolders:
             name = box.name.removeprefix(".").removeprefix("INBOX.").partition(".")[0]
             given = self._options.label or label
@@ -98,6 +93,21 @@ class FolderWalk:
                 yield from mbox_entries(stream, path, path, own)
         else:
             yield path, label, None
+
+
+def _is_maildir_box(path: Path) -> bool:
+    return path.name in _BOXES and all(path.with_name(name).is_dir() for name in _BOXES)
+
+
+def _delivered(boxes: list[str], label: str | None) -> list[Entry]:
+    """A name starts with the time of delivery, so the order survives a move from new to cur."""
+    mails = [
+        (mail.name.find("."), mail.name, mail.path)
+        for box in boxes
+        for mail in os.scandir(box)
+        if mail.name[0] != "." and mail.is_file()
+    ]
+    return [(path, label, None) for _, _, path in sorted(mails)]
 
 
 def _head(path: str) -> bytes:

@@ -62,10 +62,19 @@ class Client:
         log = self._bare_log
         log.catch_up()
         if log.replica.is_founded:
+            self._check_kind(log.replica.classifier.spec.kind)
             log.replica.check_settings()
         else:
             log.refuse_if_lost()
         return log
+
+    def _check_kind(self, stored: str) -> None:
+        if (wanted := self.settings.model.kind) not in (None, stored):
+            own = "topics" if self.settings.brokers else "--state"
+            raise ConfigError(
+                f"the settings differ from the stored model: the model kind is {stored}, "
+                f"not {wanted}. Another model needs its own {own}"
+            )
 
     @cached_property
     def _writer(self) -> Writer:

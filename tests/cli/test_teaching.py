@@ -71,6 +71,12 @@ def test_forgetting_first_does_not_fix_the_models_kind(shell, tmp_path):
     assert shell.json("learn", "--model", "categorical", tmp_path / "rows.csv")["learned"] == 4
 
 
+def test_another_kind_of_model_is_sent_to_another_state(shell, spam):
+    shell("learn", "--label", "spam", spam)
+    refused = shell("learn", "--model", "multinomial", "--label", "spam", spam, code=1)
+    assert "is mail, not multinomial. Another model needs its own --state" in refused.stderr
+
+
 def test_the_evidence_sums_to_the_score(shell, corpus, spam):
     shell("learn", corpus)
     prediction = shell.json("classify", "--explain", spam)

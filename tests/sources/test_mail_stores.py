@@ -130,6 +130,12 @@ def test_a_maildir_is_read_in_order_of_delivery_with_its_subfolders(maildir):
     assert labelled(maildir / ".Junk") == [(None, mail(3))]
 
 
+def test_each_file_in_a_maildirs_cur_is_one_mail(maildir):
+    quoting = as_mbox([mail(4), mail(5)])
+    put(maildir, {"cur/1001.example.zip": quoting})
+    assert messages(maildir / "cur") == [mail(2), quoting]
+
+
 def test_a_maildirs_junk_is_never_called_ham(maildir):
     inputs = Inputs([maildir], ReadOptions(label="ham"))
     assert [item.message for item in inputs.items()] == [mail(1), mail(2)]
