@@ -79,9 +79,12 @@ class Writer(Protocol):
 class Member(Protocol):
     """One consumer of a group, which turns input batches into output exactly once."""
 
-    def poll(self, max_records: int, timeout: float) -> list[Record]:
+    def poll(
+        self, max_records: int, timeout: float, limits: Mapping[str, int] | None = None
+    ) -> list[Record]:
         """The next batch, bounded in bytes too, and fair: no topic's backlog starves another.
 
+        `limits` are the most records of single topics, each at least 1.
         Partitions change hands only here. Each non-empty batch must be given to `commit` before
         the next poll. A partition with no committed offset starts at its earliest record.
         """

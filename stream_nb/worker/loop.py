@@ -90,11 +90,11 @@ class InputLoop:
         is_behind = self._log.lag() > self._settings.worker.max_follower_lag
         is_stopped = self._log.is_restoring or self._log.replica.log.paused
         waiting = self._member.lag().get(self._topics.unlabelled, 0)
-        portion = self._pace.portion(waiting, time.monotonic())
-        is_held_back = is_behind or not portion.has_labels
-        self._member.set_paused(self._topics.labelled, is_held_back or is_stopped)
+        self._member.set_paused(self._topics.labelled, is_behind or is_stopped)
         records = self._member.poll(
-            portion.records, _HELD_BACK_POLL_SECONDS if is_held_back else _POLL_SECONDS
+            self._pace.most_records,
+            _HELD_BACK_POLL_SECONDS if is_behind else _POLL_SECONDS,
+            {self._topics.labelled: self._pace.most_labels(waiting, time.monotonic())},
         )
         self._note_assignment()
         lag = self._member.lag()
@@ -118,14 +118,15 @@ class InputLoop:
 
     def _compute(self, records: Sequence[Record]) -> _Batch:
         self._tasks.beat(TASK)
-        batch, started = _Batch(), time.monotonic()
-        labelled = [record for record in records if record.topic == self._topics.labelled]
-        for opened in self._open(labelled):
-            self._draft(opened, batch)
-        self._pace.note_labels(len(labelled), time.monotonic() - started)
-        unlabelled = [record for record in records if record.topic != self._topics.labelled]
-        for opened in self._open(unlabelled):
-            self._predict(opened, batch)
+        batch = _Batch()
+        for topic, handle, cost in (
+            (self._topics.labelled, self._draft, self._pace.label),
+            (self._topics.unlabelled, self._predict, self._pace.mail),
+        ):
+            own, started = [record for record in records if record.topic == topic], time.monotonic()
+            for opened in self._open(own):
+                handle(opened, batch)
+            cost.note(len(own), time.monotonic() - started)
         return batch
 
     def _open(

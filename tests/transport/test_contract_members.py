@@ -78,6 +78,23 @@ def test_a_backlog_starves_no_topic_and_a_pause_keeps_the_lag(rig):
     assert topics.count(quiet) == 20
 
 
+def test_a_limited_topic_leaves_its_share_to_the_other(rig):
+    limited, free = rig.topic("limited"), rig.topic("free")
+    member = rig.join(limited, free)
+    batches = []
+
+    def has_shared_a_batch():
+        rig.put(limited, numbered(10))
+        rig.put(free, numbered(20))
+        if topics := [record.topic for record in member.poll(10, 0.1, {limited: 2})]:
+            member.commit([])
+        batches.append((topics.count(limited), topics.count(free)))
+        return batches[-1] == (2, 8)
+
+    wait_for(has_shared_a_batch, "a full batch of both topics")
+    assert max(count for count, _ in batches) == 2
+
+
 def test_input_lost_before_it_was_read_is_reported_once(rig):
     source, output = rig.topic("in"), rig.topic("out")
     rig.put(source, numbered(10))

@@ -1,37 +1,38 @@
-from stream_nb.worker.pace import LIVE_SECONDS, SIP_SECONDS, SLOW_SECONDS, Pace
+import pytest
+
+from stream_nb.worker.pace import BATCH_SECONDS, LIVE_SECONDS, SLOW_SECONDS, Cost, Pace
 
 
-def live_pace(sip):
-    """Mail was answered at time 0, and this many labels fit a sip."""
+def live_pace(mails, labels):
+    """Mail was answered at time 0. So many mails, or so many labels, fill a batch."""
     pace = Pace(1000)
-    pace.note_labels(10**6, 10**6 * SIP_SECONDS / (sip + 0.5))
+    pace.mail.seconds, pace.label.seconds = BATCH_SECONDS / mails, BATCH_SECONDS / labels
     pace.note_answers(0)
     return pace
 
 
-def test_labels_go_in_sips_beside_live_mail():
-    assert live_pace(sip=50).portion(0, 1) == (50, True)
-    assert live_pace(sip=50).portion(20, 1) == (70, True)
-    assert live_pace(sip=5).portion(2, 1) == (7, True)
+@pytest.mark.parametrize(
+    ("waiting", "labels"), [(0, 40), (50, 20), (80, 8), (200, 20), (1000, 100), (10**6, 100)]
+)
+def test_labels_get_what_live_mail_leaves_and_never_starve(waiting, labels):
+    assert live_pace(mails=100, labels=40.1).most_labels(waiting, 1) == labels
 
 
-def test_a_label_that_is_slower_than_a_sip_is_still_taken():
-    assert live_pace(sip=0).portion(0, 1) == (1, True)
+def test_a_label_that_is_slower_than_a_batch_is_still_taken():
+    assert live_pace(mails=100, labels=0.1).most_labels(20, 1) == 1
 
 
-def test_mail_that_has_gathered_gets_every_other_batch_to_itself():
-    pace = live_pace(sip=50)
-    assert pace.portion(200, 1) == (1000, False)
-    assert pace.portion(200, 1) == (400, True)
+def test_labels_fill_batches_once_the_mail_has_stopped():
+    assert live_pace(mails=100, labels=40).most_labels(0, LIVE_SECONDS) == 1000
 
 
-def test_batches_are_full_without_live_mail():
-    assert live_pace(sip=50).portion(0, LIVE_SECONDS) == (1000, True)
-
-
-def test_a_backlog_of_mail_does_not_starve_the_labels():
-    pace = live_pace(sip=50)
-    assert [pace.portion(10**6, 1) for _ in range(2)] == [(1000, False), (1000, True)]
+def test_a_cost_follows_a_large_batch_and_hardly_one_record():
+    cost = Cost()
+    cost.note(10_000, 10.0)
+    cost.note(0, 5.0)
+    assert cost.seconds == pytest.approx(0.001, rel=0.01)
+    cost.note(1, 0.01)
+    assert 0.001 < cost.seconds < 0.0015
 
 
 def test_a_slow_batch_shrinks_the_next_until_batches_are_quick_again():
@@ -39,6 +40,6 @@ def test_a_slow_batch_shrinks_the_next_until_batches_are_quick_again():
     pace.note_batch(1000, 4 * SLOW_SECONDS)
     sizes = []
     for _ in range(4):
-        sizes.append(pace.portion(0, 1).records)
+        sizes.append(pace.most_records)
         pace.note_batch(sizes[-1], 0.01)
     assert sizes == [250, 500, 1000, 1000]
