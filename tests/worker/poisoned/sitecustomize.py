@@ -3,15 +3,17 @@
 import os
 import signal
 
-from stream_nb.features import mail
-
-read_mail = mail.read_mail
+from stream_nb.features.mail import MailFeaturizer
 
 
-def read_or_die(raw, *arguments):
-    if raw.startswith(b"POISON"):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return read_mail(raw, *arguments)
+def poisoned(parse):
+    def parse_or_die(featurizer, messages):
+        if any(isinstance(raw, bytes) and raw.startswith(b"POISON") for raw in messages):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return parse(featurizer, messages)
+
+    return parse_or_die
 
 
-mail.read_mail = read_or_die
+MailFeaturizer.extract = poisoned(MailFeaturizer.extract)
+MailFeaturizer.prepare = poisoned(MailFeaturizer.prepare)
