@@ -9,6 +9,7 @@ TABLES = {
     "streams": accuracy_streams.streams,
     "held-out": accuracy_streams.held_out,
     "feedback": accuracy_feedback.feedback,
+    "order": accuracy_feedback.order,
     "padding": accuracy_stress.padding,
     "classes": accuracy_stress.classes,
     "tenants": accuracy_stress.tenants,

@@ -1,4 +1,4 @@
-"""The mail model beside bogofilter when labels are late, few or wrong."""
+"""The mail model beside bogofilter when labels are late, few or wrong, and when they are sorted."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy_streams import STREAMS, heading, load, ranking_error, row
+from benchmarks.accuracy_streams import (
+    STREAMS,
+    VERDICT_RATES,
+    heading,
+    load,
+    ranking_error,
+    row,
+    verdict_rates,
+)
 from benchmarks.bogofilter import Bogofilter
 from stream_nb import Classifier
 
@@ -81,3 +89,24 @@ def feedback(data: Path) -> Iterator[str]:
                 theirs = _run(_Theirs(data / name, Path(folder)), labels, condition)
             cells.append(f"{_run(_Ours(mails), labels, condition):.3g} ({theirs:.3g})")
         yield row(title, *cells)
+
+
+def order(data: Path) -> Iterator[str]:
+    """Every other mail is learned in some order, and the rest classified."""
+    places = {
+        "Shuffled": lambda label: 0,
+        "All ham, then all spam": lambda label: label == "spam",
+        "All spam, then all ham": lambda label: label == "ham",
+    }
+    yield heading("Order", *VERDICT_RATES)
+    for title, place in places.items():
+        predictions, truth = [], []
+        for name in STREAMS:
+            mails, labels = load(data, name)
+            shuffled = np.random.default_rng(0).permutation(range(0, len(mails), 2))
+            numbers = sorted(shuffled, key=lambda number: place(labels[number]))
+            classifier = Classifier()
+            classifier.learn_many([mails[n] for n in numbers], [labels[n] for n in numbers])
+            predictions += classifier.classify_many(mails[1::2])
+            truth += labels[1::2]
+        yield row(title, *verdict_rates(predictions, truth))

@@ -30,6 +30,7 @@ VOWPAL_WABBIT = {
 """The best peer's `ranking_error`, recorded with the settings in docs/mail-model.md."""
 STREAMS = tuple(VOWPAL_WABBIT)
 WARM_UP = 1000
+VERDICT_RATES = ("Ham called spam", "Spam called ham", "Unsure", "Calibration error")
 
 
 @cache
@@ -76,7 +77,7 @@ def replay(model: MailModel, batch: HashedBatch, labels: Sequence[str]) -> Float
     return scores
 
 
-def _verdict_rates(predictions: Sequence[Prediction], labels: Sequence[str]) -> list[str]:
+def verdict_rates(predictions: Sequence[Prediction], labels: Sequence[str]) -> list[str]:
     verdicts, is_spam = np.array([p.verdict for p in predictions]), np.array(labels) == "spam"
     probabilities = [prediction.probabilities["spam"] for prediction in predictions]
     return [
@@ -88,8 +89,7 @@ def _verdict_rates(predictions: Sequence[Prediction], labels: Sequence[str]) -> 
 
 
 def streams(data: Path) -> Iterator[str]:
-    rates = ("Ham called spam", "Spam called ham", "Unsure", "Calibration error")
-    yield heading("Stream", "Ranking error", "Vowpal Wabbit", "Ratio", *rates)
+    yield heading("Stream", "Ranking error", "Vowpal Wabbit", "Ratio", *VERDICT_RATES)
     errors, pooled, pooled_labels = [], [], []
     for name, peer in VOWPAL_WABBIT.items():
         mails, labels = load(data, name)
@@ -97,9 +97,9 @@ def streams(data: Path) -> Iterator[str]:
         errors.append(ranking_error([prediction.score for prediction in predictions], labels))
         pooled += predictions[WARM_UP:]
         pooled_labels += labels[WARM_UP:]
-        warm = _verdict_rates(predictions[WARM_UP:], labels[WARM_UP:])
+        warm = verdict_rates(predictions[WARM_UP:], labels[WARM_UP:])
         yield row(name, errors[-1], peer, f"{errors[-1] / peer:.2f}", *warm)
-    yield row("All", "", "", f"{against_peer(errors):.2f}", *_verdict_rates(pooled, pooled_labels))
+    yield row("All", "", "", f"{against_peer(errors):.2f}", *verdict_rates(pooled, pooled_labels))
 
 
 def held_out(data: Path) -> Iterator[str]:

@@ -149,7 +149,7 @@ class Classifier:
         automatic: bool,
     ) -> list[Outcome]:
         batch, content_ids = self.featurizer.prepare(messages)
-        if given_ids is None and content_ids is None and not source:
+        if given_ids is None and content_ids is None and not (source or self.learner.keeps_all):
             self.learner.learn_untracked(batch, targets)
             return [Outcome.LEARNED] * len(targets.labels)
         source, now = check_name("source", source), time.time()
@@ -298,8 +298,9 @@ class Classifier:
             raise CheckpointError(
                 f"the stored counts do not fit their model ({type(error).__name__})"
             ) from None
+        window = UndoWindow(head.spec.undo_window, head.clock, stored.entries)
+        classifier.learner = Learner(classifier._parts, window)
         classifier.learner.totals = head.totals
-        classifier.learner.window = UndoWindow(head.spec.undo_window, head.clock, stored.entries)
         return classifier
 
 

@@ -1,7 +1,7 @@
 """Applies labels to a model so that each message counts once, and can be taken back."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isfinite
 from typing import Any
 
@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.kinds.base import Parts
-from stream_nb.models.base import Targets
+from stream_nb.models.base import Rehearsing, Targets
 from stream_nb.records import Label, Outcome
+from stream_nb.rehearsal import Rehearser
 from stream_nb.undo import Entry, Key, UndoWindow
 from stream_nb.updates import Forget, Learn
 
@@ -27,6 +28,11 @@ class Learner:
         self.totals: dict[str, int] = {}
         """Messages learned per class."""
         self.subtractions = 0
+        self._rehearser = None
+        if isinstance(parts.model, Rehearsing):
+            self._rehearser = Rehearser(parts.model, window, self._unpack)
+        self.keeps_all = self._rehearser is not None
+        """Whether the window also holds the messages that have no id and no source."""
 
     def resolve(self, label: Any) -> Label:
         """The class or number that a label means. Raises `BadRecord`."""
@@ -128,17 +134,29 @@ class Learner:
 
     def _add(self, run: Sequence[Learn], replaced: Learn | None = None) -> None:
         batch, targets = self._unpack(run)
-        receipts = self._model.learn(batch, targets) or [b""] * len(run)
+        window, rehearser, updates = self.window, self._rehearser, iter(run)
+        steps: Iterable[tuple[Sequence[bytes], bool]]
+        if rehearser:
+            steps = rehearser.model.learn_in_steps(batch, targets)
+        else:
+            steps = [(self._model.learn(batch, targets) or [b""] * len(run), False)]
+        for receipts, is_surprised in steps:
+            for clock, (receipt, update) in enumerate(
+                zip(receipts, updates, strict=False), window.clock
+            ):
+                if rehearser or update.id is not None or update.source:
+                    window.put(Entry(update, receipt, clock, replaced))
+            window.advance(len(receipts))
+            if rehearser and is_surprised:
+                rehearser.after_surprise()
         self._count(targets.labels, 1)
-        for clock, (update, receipt) in enumerate(
-            zip(run, receipts, strict=True), self.window.clock
-        ):
-            if update.id is not None or update.source:
-                self.window.put(Entry(update, receipt, clock, replaced))
-        self.window.advance(len(run))
 
     def _subtract(self, entries: Sequence[Entry]) -> None:
         self.subtractions += 1
+        if self._rehearser:
+            for entry in entries:
+                self._rehearser.before_subtracting(entry)
+            entries = [self.window.entries[entry.key] for entry in entries]
         step = 1000  # Bounds the unpacked copy when a whole window is forgotten.
         for start in range(0, len(entries), step):
             some = entries[start : start + step]

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
 
@@ -16,6 +16,14 @@ _LEAST_BYTES = 64 * 2**20
 Key: TypeAlias = tuple[str, str] | int
 
 
+class Rehearsed(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a label made the model add for an earlier message."""
+
+    key: Key
+    clock: int
+    added: Annotated[int, msgspec.Meta(ge=0)]
+
+
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Never changed once made, so a snapshot can read it while learning goes on."""
 
@@ -24,6 +32,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     clock: int
     replaced: Learn | None = None
     """The label that this one overrode. It comes back if this one's source is forgotten."""
+    rehearsed: tuple[Rehearsed, ...] = ()
 
     @property
     def key(self) -> Key:

@@ -1,7 +1,7 @@
 """What the classifier needs from a model."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from stream_nb.compiled import Floats
 from stream_nb.models.classes import Classes
@@ -65,3 +65,22 @@ class Model(Protocol[Batch]):
 
     def digest(self) -> str:
         """A hex digest of the counts. `unlearn` straight after `learn` brings it back."""
+
+
+@runtime_checkable
+class Rehearsing(Protocol[Batch]):
+    """A model whose counts depend on the order of its lessons."""
+
+    def learn_in_steps(self, batch: Batch, targets: Targets) -> Iterator[tuple[list[bytes], bool]]:
+        """`learn`, with pauses: the next receipts, and whether the last label was a surprise."""
+
+    def rehearse(
+        self, batch: Batch, targets: Targets, receipts: Sequence[bytes]
+    ) -> list[tuple[bytes, int]]:
+        """Add what each learned message would add now beyond its receipt.
+
+        Returns the new receipts, each with the amount that `take_back` needs, or 0.
+        """
+
+    def take_back(self, batch: Batch, targets: Targets, receipt: bytes, added: int) -> bytes:
+        """Undo `rehearse` for a batch of one, and return its new receipt."""

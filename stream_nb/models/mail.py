@@ -1,7 +1,7 @@
 """The mail model: plain and error-weighted counts in a table of fixed size, halved as they age."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,11 +13,12 @@ from stream_nb.features.hashed import HashedBatch
 from stream_nb.models import mail_kernels as kernels
 from stream_nb.models.base import Targets
 from stream_nb.models.classes import Classes
-from stream_nb.models.mail_kernels import GENERATION, TENANT_SHIFT, Rule
+from stream_nb.models.mail_kernels import ERROR, GENERATION, TENANT_SHIFT, Rule
 
 DEFAULT_RULE = Rule()
 
 _RECEIPT = struct.Struct("<4I")
+_STEP_SIZE = 256
 _NO_TENANTS: Ints = np.empty(0, np.int64)
 _NO_WEIGHTS: Floats = np.empty(0)
 _NO_BITS: Bytes = np.empty(0, np.uint8)
@@ -41,41 +42,60 @@ class MailModel:
         self._learned_before = 0
 
     def learn(self, batch: HashedBatch, targets: Targets) -> list[bytes]:
-        columns = np.array(self.classes.columns(targets.labels), np.int64)
-        weights = _NO_WEIGHTS if targets.weights is None else np.array(targets.weights, float)
-        tenants = _tenant_hashes(targets.tenants)
-        receipts = np.empty((len(columns), 4), np.int64)
+        return [receipt for step, _ in self.learn_in_steps(batch, targets) for receipt in step]
+
+    def learn_in_steps(
+        self, batch: HashedBatch, targets: Targets
+    ) -> Iterator[tuple[list[bytes], bool]]:
+        columns, weights, tenants = self._arrays(targets)
+        receipts = np.empty((min(len(columns), _STEP_SIZE), 4), np.int64)
         start = 0
         while start < len(columns):
-            stop = min(len(columns), start + self._half_life - self._learned)
-            counted = kernels.learn(
+            size = min(len(columns) - start, _STEP_SIZE, self._half_life - self._learned)
+            counted, is_surprised = kernels.learn(
                 self._table,
                 self._rule,
                 batch.keys,
-                batch.bounds[start : stop + 1],
+                batch.bounds[start : start + size + 1],
                 columns[start:],
                 weights[start:],
                 tenants[start:],
-                receipts[start:],
+                receipts,
             )
-            receipts[start : start + counted, GENERATION] = self._generation
+            if not counted:
+                self._halve()
+                continue
+            receipts[:counted, GENERATION] = self._generation
             self._learned += counted
             start += counted
-            if start < len(columns):
-                self._halve()
-        return [_RECEIPT.pack(*receipt) for receipt in receipts.tolist()]
+            yield [_RECEIPT.pack(*receipt) for receipt in receipts[:counted].tolist()], is_surprised
+
+    def rehearse(
+        self, batch: HashedBatch, targets: Targets, receipts: Sequence[bytes]
+    ) -> list[tuple[bytes, int]]:
+        before = np.array([_RECEIPT.unpack(receipt) for receipt in receipts], np.int64)
+        after, lessons = before.copy(), (batch.keys, batch.bounds, *self._arrays(targets))
+        kernels.rehearse(self._table, self._rule, *lessons, after, self._generation)
+        added = (after[:, ERROR] - before[:, ERROR]).tolist()
+        return [
+            (_RECEIPT.pack(*new), more) for new, more in zip(after.tolist(), added, strict=True)
+        ]
+
+    def take_back(self, batch: HashedBatch, targets: Targets, receipt: bytes, added: int) -> bytes:
+        generation, plain, error, personal = _RECEIPT.unpack(receipt)
+        added = min(added, error)
+        self._subtract(batch, targets, 0, (generation, 0, added, 0))
+        return _RECEIPT.pack(generation, plain, error - added, personal)
 
     def unlearn(self, batch: HashedBatch, targets: Targets, receipts: Sequence[bytes]) -> None:
-        for row, column in enumerate(self.classes.columns(targets.labels)):
-            receipt = np.array(_RECEIPT.unpack(receipts[row]), np.int64)
-            halvings = self._generation - int(receipt[GENERATION])
-            keys = batch.keys[batch.bounds[row] : batch.bounds[row + 1]]
-            tenant = _tenant_hash(targets.tenants[row]) if targets.tenants else 0
-            kernels.add(self._table, keys, column, tenant, -(receipt >> halvings))
-            if not halvings:
+        for row, receipt in enumerate(map(_RECEIPT.unpack, receipts)):
+            self._subtract(batch, targets, row, receipt)
+            if receipt[GENERATION] == self._generation:
                 self._learned -= 1
                 if not self._learned and len(self._lost_bits):
                     self._double()
+            elif receipt[GENERATION] == self._generation - 1 and self._learned_before:
+                self._learned_before -= 1
 
     def predict(self, batch: HashedBatch, tenants: Sequence[str] | None) -> Floats:
         return kernels.predict(self._table, self._rule, *batch, _tenant_hashes(tenants))
@@ -123,6 +143,20 @@ class MailModel:
         digest = xxhash.xxh3_128(self._table.astype("<u8", copy=False).data)
         digest.update(struct.pack("<2Q", self._generation, self._learned))
         return digest.hexdigest()
+
+    def _arrays(self, targets: Targets) -> tuple[Ints, Floats, Ints]:
+        columns = np.array(self.classes.columns(targets.labels), np.int64)
+        weights = _NO_WEIGHTS if targets.weights is None else np.array(targets.weights, float)
+        return columns, weights, _tenant_hashes(targets.tenants)
+
+    def _subtract(
+        self, batch: HashedBatch, targets: Targets, row: int, receipt: tuple[int, ...]
+    ) -> None:
+        (column,) = self.classes.columns([targets.labels[row]])
+        keys = batch.keys[batch.bounds[row] : batch.bounds[row + 1]]
+        tenant = _tenant_hash(targets.tenants[row]) if targets.tenants else 0
+        amounts = np.array(receipt, np.int64) >> self._generation - receipt[GENERATION]
+        kernels.add(self._table, keys, column, tenant, -amounts)
 
     def _halve(self) -> None:
         counts = self._table.view(np.uint32)

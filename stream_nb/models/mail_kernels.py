@@ -45,6 +45,7 @@ _LEAST_TRUST = 0.4
 _RULED_OUT = 4.0  # Log-odds against a label.
 _FIRST_MESSAGES = 40.0
 _PLAUSIBLE = 0.07
+_SURPRISE = UNIT // 32  # An error count from which a run of one class is corrected.
 _GRAIN = 4  # Amounts are multiples of it, so that they stay whole when halved twice.
 _TERM_UNIT = 4096  # Terms are summed as integers, whose order does not matter.
 _NEARLY_FULL = np.uint64(0x80000000_80000000)
@@ -254,6 +255,45 @@ def add(table: Table, keys: Keys, column: int, tenant: int, receipt: Ints) -> No
 
 
 @kernel
+def _reckon(
+    table: Table,
+    rule: Floats,
+    keys: Keys,
+    column: int,
+    weight: float,
+    tenant: int,
+    work: Any,
+    receipt: Ints,
+) -> bool:
+    """Fill in the amounts that a message should add. False if they could overflow."""
+    scores = np.empty(table.shape[1])
+    size, is_nearly_full = _score(table, rule, keys, np.int64(0), work, scores)
+    step = weight * _STEP / math.sqrt(size)
+    plain, personal = 1.0, 0.0
+    error = 1.0 - _probability(scores, column, rule[5])
+    if tenant:
+        belief = _probability(scores, column, 0.0)
+        if _has_taught(table, tenant):
+            is_nearly_full |= _score(table, rule, keys, tenant, work, scores)[1]
+        plain, error, personal = _divide(table, column, tenant, belief, error, scores)
+    else:
+        # A label that the model rules out is often a slip, so it takes a shorter step.
+        trust = _probability(scores, column, -_RULED_OUT)
+        error *= _LEAST_TRUST + (1.0 - _LEAST_TRUST) * trust
+    receipt[PLAIN] = _amount(weight * plain)
+    receipt[ERROR] = _amount(step * error)
+    receipt[PERSONAL] = _amount(step * personal)
+    return not is_nearly_full
+
+
+@inlined
+def _lesson(keys: Keys, bounds: Ints, weights: Floats, tenants: Ints, row: int) -> Any:
+    """`weights` and `tenants` may be empty."""
+    weight, tenant = weights[row] if len(weights) else 1.0, tenants[row] if len(tenants) else 0
+    return keys[bounds[row] : bounds[row + 1]], weight, tenant
+
+
+@kernel
 def learn(
     table: Table,
     rule: Floats,
@@ -263,34 +303,50 @@ def learn(
     weights: Floats,
     tenants: Ints,
     receipts: Ints,
-) -> int:
-    """Count messages in order and fill in their amounts. Stops before one that could overflow.
+) -> tuple[int, bool]:
+    """Count messages in order and fill in their amounts.
 
-    Returns how many were counted. `weights` and `tenants` may be empty.
+    Stops before one that could overflow, or after a surprise. Returns how many were counted, and
+    whether the last was a surprise.
     """
-    scores = np.empty(table.shape[1])
     work = _workspace(table, bounds)
     for row in range(len(bounds) - 1):
-        own, column = keys[bounds[row] : bounds[row + 1]], columns[row]
-        weight = weights[row] if len(weights) else 1.0
-        tenant = tenants[row] if len(tenants) else 0
-        size, is_nearly_full = _score(table, rule, own, np.int64(0), work, scores)
-        step = weight * _STEP / math.sqrt(size)
-        plain, personal = 1.0, 0.0
-        error = 1.0 - _probability(scores, column, rule[5])
-        if tenant:
-            belief = _probability(scores, column, 0.0)
-            if _has_taught(table, tenant):
-                is_nearly_full |= _score(table, rule, own, tenant, work, scores)[1]
-            plain, error, personal = _divide(table, column, tenant, belief, error, scores)
-        else:
-            # A label that the model rules out is often a slip, so it takes a shorter step.
-            trust = _probability(scores, column, -_RULED_OUT)
-            error *= _LEAST_TRUST + (1.0 - _LEAST_TRUST) * trust
-        if is_nearly_full:
-            return row
-        receipts[row, PLAIN] = _amount(weight * plain)
-        receipts[row, ERROR] = _amount(step * error)
-        receipts[row, PERSONAL] = _amount(step * personal)
-        add(table, own, column, tenant, receipts[row])
-    return len(bounds) - 1
+        own, weight, tenant = _lesson(keys, bounds, weights, tenants, row)
+        if not _reckon(table, rule, own, columns[row], weight, tenant, work, receipts[row]):
+            return row, False
+        add(table, own, columns[row], tenant, receipts[row])
+        if receipts[row, ERROR] >= _SURPRISE:
+            return row + 1, True
+    return len(bounds) - 1, False
+
+
+@kernel
+def rehearse(
+    table: Table,
+    rule: Floats,
+    keys: Keys,
+    bounds: Ints,
+    columns: Ints,
+    weights: Floats,
+    tenants: Ints,
+    receipts: Ints,
+    generation: int,
+) -> None:
+    """Raise each message's error count to what it would get as a new one, and its receipt too."""
+    work = _workspace(table, bounds)
+    amounts = np.empty((3, receipts.shape[1]), np.int64)
+    held, negated, fresh = amounts[0], amounts[1], amounts[2]
+    for row in range(len(bounds) - 1):
+        own, weight, tenant = _lesson(keys, bounds, weights, tenants, row)
+        halvings = generation - receipts[row, GENERATION]
+        if not 0 <= halvings <= 2:  # Its amounts are no longer whole.
+            continue
+        for at in range(len(held)):
+            held[at] = receipts[row, at] >> halvings
+            negated[at] = -held[at]
+        add(table, own, columns[row], tenant, negated)
+        if _reckon(table, rule, own, columns[row], weight, tenant, work, fresh):
+            more = max(fresh[ERROR] - held[ERROR], 0) // _GRAIN * _GRAIN
+            held[ERROR] += more
+            receipts[row, ERROR] += more << halvings
+        add(table, own, columns[row], tenant, held)

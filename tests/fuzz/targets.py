@@ -100,7 +100,7 @@ def snapshot(data):
     decode_piece(data)
     sealed = zstandard.compress(data + xxhash.xxh3_128_digest(data), 1)
     with suppress(StreamNBError):
-        opening = next(checkpoint.encode(None))
+        opening = next(checkpoint.Encoder(1).opening(None))
         classifier = Classifier.from_checkpoint(checkpoint.decode([opening, sealed]))
         classifier.digest()
         message = KINDS.get(classifier.spec.kind, (ROW,))[0]

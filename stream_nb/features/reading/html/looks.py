@@ -62,6 +62,12 @@ def _won(style: Ints, slot: int) -> int:
 
 
 @helper
+def is_displayed(style: Ints) -> bool:
+    """Whether the style asks for it, which brings even a `<title>` into view."""
+    return _won(style, DISPLAY) not in (NO_VALUE, NONE)
+
+
+@helper
 def _is_out_of_sight(hiding: int, has_box: bool) -> bool:
     ways = _HIDE_ANYTHING | (_HIDE_IF_POSITIONED if hiding & _POSITION else 0)
     if has_box or hiding & _POSITION:

@@ -1,5 +1,6 @@
 """The HTML parts of one mail to the fields of its `MailView`."""
 
+import html
 import re
 
 import numpy as np
@@ -24,8 +25,8 @@ _PREVIEW_LETTERS = 300
 _HIDDEN_TEXT, _MUCH_HIDDEN_TEXT = int(Signal.HIDDEN_TEXT), int(Signal.MUCH_HIDDEN_TEXT)
 _SPLIT_WORD, _ESCAPED_LETTER = int(Signal.SPLIT_WORD), int(Signal.ESCAPED_LETTER)
 
-_RAW_TEXT = ("style", "script", "iframe", "noembed", "noframes", "template", "xmp", "plaintext")
-"""Their text would be written out unescaped."""
+_NEVER_SHOWN = ("iframe", "noembed", "template")
+_SPECIAL = (*_NEVER_SHOWN, "style", "script", "noframes", "xmp", "plaintext")
 _ESCAPE = re.compile(
     rb"&#(?:0*+(?:6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])(?!\d)"
     rb"|[xX]0*+(?:[46][1-9a-fA-F]|[57][\daA])(?![\da-fA-F]))"
@@ -96,14 +97,8 @@ class HtmlReader:
             positions=False,
             allow_declarative_shadow_roots=False,
         )
-        raw = list(tree.iter_elements(_RAW_TEXT))
-        sheets = [it for it in raw if it.tag == "style" and not it.closest("template")]
+        sheets = _tame_raw_text(tree)
         css, rules = self._sheets.read(tree, sheets, len(source))
-        for element in raw:
-            if element.tag in ("xmp", "plaintext"):
-                element.tag = "pre"
-            else:
-                element.clear()
         written = bytearray()
         for piece in tree.serialize_iter():
             written += piece.encode()
@@ -126,6 +121,26 @@ class HtmlReader:
             text, more, is_full = fit_text(text + turbohtml.unescape(rest).encode(), self._budget)
             at, signals = stop, signals | more
         return text, signals
+
+
+def _tame_raw_text(tree: turbohtml.Document) -> list[tuple[str, str]]:
+    """Escapes the text that would be written out as it is. Returns each sheet's media and text."""
+    sheets = []
+    for element in list(tree.iter_elements(_SPECIAL)):
+        tag, namespace = element.tag, element.namespace
+        if not element.closest("html"):  # It was inside one that has been cleared.
+            continue
+        if tag in _NEVER_SHOWN:
+            element.clear()
+            continue
+        text = element.text
+        if tag == "style" and namespace is not turbohtml.Namespace.MATHML:
+            sheets.append((element.attr("media") or "", text))
+        if namespace is not turbohtml.Namespace.HTML:
+            element.clear()
+        elif "<" in text or "&" in text:
+            element.text = html.escape(text, quote=False)
+    return sheets
 
 
 def _url_lines(urls: bytes) -> bytes:

@@ -22,6 +22,7 @@ from stream_nb.features.reading.html.looks import (
     PAGE,
     SPECK,
     UNDISPLAYED,
+    is_displayed,
     restyled,
 )
 from stream_nb.features.reading.html.rules import index_rules
@@ -85,7 +86,7 @@ _buffers = _Buffers()
 
 
 def render(page: bytearray, css: Bytes, rules: Ints) -> Rendering:
-    """`page` is a serialized tree that has no raw text."""
+    """`page` is a serialized tree whose text is all escaped."""
     # Writable, so that the kernel's helpers see one type of array and compile once.
     source, text = np.frombuffer(page, np.uint8), np.empty(len(page), np.uint8)
     links, images, markup = _buffers.outputs
@@ -203,7 +204,9 @@ def _render(
             markup_to = put(markup, line, LF)
 
         state = look[0] & ~OWN | BREAKS * (kind & tags.IS_BLOCK != 0)
-        own = state | NOT_TEXT * (kind & tags.NOT_SHOWN != 0), look[1], look[2], look[3]
+        if kind & tags.NOT_SHOWN and not is_displayed(style):
+            state |= NOT_TEXT
+        own = state, look[1], look[2], look[3]
         own = restyled(own, style) if _is_styled(style) else own
         if own[0] & (BREAKS | UNDISPLAYED) == BREAKS and not look[0] & GONE:
             to = put(text, to, LF)

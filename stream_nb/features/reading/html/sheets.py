@@ -35,11 +35,13 @@ class Sheets:
     def __init__(self) -> None:
         self._work = MAX_WORK
 
-    def read(self, tree: Document, elements: list[Element], page_bytes: int) -> tuple[Bytes, Ints]:
-        """The text of these `<style>` elements of the tree, and their rules."""
-        if not elements:
+    def read(
+        self, tree: Document, sheets: list[tuple[str, str]], page_bytes: int
+    ) -> tuple[Bytes, Ints]:
+        """From the media and text of each of the tree's sheets: all that text, and the rules."""
+        if not sheets:
             return _NO_SHEETS
-        text = "".join([f"{sheet.attr('media') or ''}\0{sheet.text}\0" for sheet in elements])
+        text = "".join([f"{media}\0{rules}\0" for media, rules in sheets])
         encoded = bytearray(text.replace("<!--", " ").replace("-->", " "), "utf-8", "replace")
         css = np.frombuffer(encoded, np.uint8)
         rules = np.empty((min(len(css) // 2, table.MAX_RULES), table.COLUMNS), np.int64)

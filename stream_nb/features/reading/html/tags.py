@@ -41,10 +41,10 @@ KINDS = vocabulary(
         "br hr caption tbody td tfoot th thead tr body address article aside blockquote center dd "
         "details dialog dir div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 "
         "header legend li main marquee menu nav ol p pre section summary table ul option "
-        "textarea": IS_BLOCK,
+        "textarea xmp plaintext listing": IS_BLOCK,
         "area base basefont bgsound br col embed frame hr img input keygen link meta param source "
         "track wbr": IS_VOID,
-        "audio datalist desc rp title video": NOT_SHOWN,
+        "datalist noframes rp script style title": NOT_SHOWN,
         "html head body tbody": IMPLIED,
         "body table thead tbody tfoot tr td th": _HAS_PAPER,
     },
@@ -75,7 +75,7 @@ _ROLES = vocabulary(
     }
 )
 _LINK_INK = 0x0000EE
-_MATCHES = key_of(table.MATCHES)
+_MATCHES, _MARQUEE = key_of(table.MATCHES), key_of("marquee")
 _ESCAPES = vocabulary({"amp": ord("&"), "lt": ord("<"), "gt": ord(">"), "quot": ord('"')})
 _QUOTE, _AMPERSAND, _EQUALS = b'"&='
 ENDS_TAG_NAME, _ENDS_NAME, _ENDS_ESCAPE, _ENDS_CLASS = 1, 2, 4, 8
@@ -150,7 +150,7 @@ def read_attributes(
             url, url_end = start, stop
             if kind & ANCHOR:
                 settle(style, INK, _LINK_INK, FROM_ATTRIBUTE)
-        elif role:
+        elif role and tag != _MARQUEE:  # Browsers show one even if it is `hidden`.
             is_hidden = role == _HIDDEN
             settle(style, DISPLAY, NONE if is_hidden else BLOCK, FROM_ATTRIBUTE + is_hidden)
     return at + 1, url, url_end, work, key, to
