@@ -1,11 +1,12 @@
 """Transactions through confluent-kafka."""
 
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from stream_nb.transport.batching import Partition, Run
 from stream_nb.transport.kafka.client import REQUEST_SECONDS, Commit, patience
@@ -39,7 +40,7 @@ class ConfluentProducer:
             self._producer.begin_transaction()
             # Offsets go first. If records open the transaction and the coordinator is still
             # finishing the last one, librdkafka waits a fixed 20 ms.
-            self._producer.send_offsets_to_transaction(places, proof, self._patience)
+            _within(self._patience, self._producer.send_offsets_to_transaction, places, proof)
             for run in runs:
                 self._produce(run, None)
             self._producer.commit_transaction(max(1.0, deadline - time.monotonic()))
@@ -54,6 +55,29 @@ class ConfluentProducer:
                 produce(topic, value, key, partition, on_delivery, headers=list(headers))
             else:
                 produce(topic, value, key, partition, on_delivery)
+
+
+def _within(timeout: float, call: Callable[..., None], *arguments: object) -> None:
+    """For a call that overruns its timeout, for ever if the group's coordinator has died.
+
+    It is then left behind on its thread. It commits nothing, and the next producer fences it.
+    See librdkafka's issue 5456.
+    """
+    failures: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            call(*arguments, timeout)
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=attempt, name="kafka-offsets", daemon=True)
+    thread.start()
+    thread.join(timeout)
+    if thread.is_alive():
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+    if failures:
+        raise failures.pop()
 
 
 def _note_offset(offsets: list[int], _: object, message: Any) -> None:
