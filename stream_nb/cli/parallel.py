@@ -34,15 +34,20 @@ def map_batches(
     jobs = jobs or min(_cores(), _MOST_JOBS)
     can_fork = jobs > 1 and "fork" in multiprocessing.get_all_start_methods()
     chunks, left = inputs.chunks(), inputs.size
+    done: list[tuple[_Result, int]] = []
     for number, chunk in enumerate(chunks):
         started = time.perf_counter()
-        results = _run(job, chunk)
+        done += _run(job, chunk)
         seconds_per_byte = (time.perf_counter() - started) / max(1, chunk.size)
-        yield from results
         left -= chunk.size
-        # The first chunk's time is mostly that of loading.
-        if can_fork and number and left * seconds_per_byte > WORTH_FORKING_SECONDS:
-            yield from _in_children(job, chunks, jobs)
+        if number == 0:
+            continue  # Its time is mostly that of loading.
+        if can_fork and left * seconds_per_byte > WORTH_FORKING_SECONDS:
+            yield from _in_children(job, chunks, jobs, done)
+            return
+        yield from done
+        done = []
+    yield from done
 
 
 def _cores() -> int:
@@ -54,18 +59,24 @@ def _run(job: Callable[[Batch], _Result], chunk: Chunk) -> list[tuple[_Result, i
 
 
 def _in_children(
-    job: Callable[[Batch], _Result], chunks: Iterator[Chunk], jobs: int
+    job: Callable[[Batch], _Result],
+    chunks: Iterator[Chunk],
+    jobs: int,
+    done: list[tuple[_Result, int]],
 ) -> Iterator[tuple[_Result, int]]:
+    """`done` is given only after the fork, so that a new model's pages need no copying."""
     gc.freeze()  # Or each child's collector would touch, and so copy, every page of objects.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), _adopt, (job,))
     pending: deque[Future[list[tuple[_Result, int]]]] = deque()
     try:
+        _fork_deaf_to_interrupts(pool)
         while True:
             room = max(_AHEAD, 2 * jobs) - len(pending)
             pending.extend(pool.submit(_run_adopted, chunk) for chunk in islice(chunks, room))
+            yield from done
             if not pending:
                 return
-            yield from pending.popleft().result()
+            done = pending.popleft().result()
     except BrokenExecutor:
         raise StreamNBError("a parsing process was killed or crashed: try --jobs 1") from None
     finally:
@@ -73,10 +84,18 @@ def _in_children(
         gc.unfreeze()
 
 
+def _fork_deaf_to_interrupts(pool: ProcessPoolExecutor) -> None:
+    """Ctrl-C reaches the children too, even before they could set a handler."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        pool.submit(int)  # The first task makes them all.
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _adopt(job: Callable[[Batch], Any]) -> None:
     global _child_job
     _child_job = job
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
