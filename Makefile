@@ -19,7 +19,7 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 kafka: $(VENV)/.has-test
 	@exec $(BIN)/python -m tests.support.kafka_cluster
 
-bench: $(VENV)/.has-test $(VENV)/.has-bench
+bench: $(if $(DATA),$(VENV)/.has-test $(VENV)/.has-bench)
 	@test -n "$(DATA)" || { echo "Name the data folder: make bench DATA=path"; exit 2; }
 	@$(BIN)/python -m benchmarks "$(DATA)" $(ONLY)
 
