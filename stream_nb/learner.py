@@ -30,7 +30,7 @@ class Learner:
         self.subtractions = 0
         self._rehearser = None
         if isinstance(parts.model, Rehearsing):
-            self._rehearser = Rehearser(parts.model, window, self._unpack)
+            self._rehearser = Rehearser(parts.model, window)
         self.keeps_all = self._rehearser is not None
         """Whether the window also holds the messages that have no id and no source."""
 
@@ -148,14 +148,14 @@ class Learner:
                     window.put(Entry(update, receipt, clock, replaced))
             window.advance(len(receipts))
             if rehearser and is_surprised:
-                rehearser.after_surprise()
+                rehearser.after_surprise(self._unpack)
         self._count(targets.labels, 1)
 
     def _subtract(self, entries: Sequence[Entry]) -> None:
         self.subtractions += 1
         if self._rehearser:
             for entry in entries:
-                self._rehearser.before_subtracting(entry)
+                self._rehearser.before_subtracting(entry, self._unpack)
             entries = [self.window.entries[entry.key] for entry in entries]
         step = 1000  # Bounds the unpacked copy when a whole window is forgotten.
         for start in range(0, len(entries), step):

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, TypeAlias
 
 import xxhash
 from msgspec.structs import replace
@@ -21,21 +21,19 @@ from stream_nb.updates import Learn
 RUN = 9
 PARTNERS = 8
 
+Unpack: TypeAlias = Callable[[Sequence[Learn]], tuple[Any, Targets]]
+"""The learner's. Keeping it would make a cycle, which keeps a replaced model in memory."""
+
 
 class Rehearser:
     """What it picks depends on the window's messages alone, so replicas pick the same."""
 
-    def __init__(
-        self,
-        model: Rehearsing[Any],
-        window: UndoWindow,
-        unpack: Callable[[Sequence[Learn]], tuple[Any, Targets]],
-    ) -> None:
-        self.model, self._window, self._unpack = model, window, unpack
+    def __init__(self, model: Rehearsing[Any], window: UndoWindow) -> None:
+        self.model, self._window = model, window
         self._listed: defaultdict[Label, list[tuple[int, Key]]] = defaultdict(list)
         self._listed_until = 0
 
-    def after_surprise(self) -> None:
+    def after_surprise(self, unpack: Unpack) -> None:
         """The newest entry keeps a note of what was added, so that forgetting it is exact."""
         window = self._window
         newest = list(islice(reversed(window.entries.values()), RUN))
@@ -44,7 +42,7 @@ class Rehearser:
         partners, notes = self._partners(newest[0].update), []
         if not partners:
             return
-        batch, targets = self._unpack([partner.update for partner in partners])
+        batch, targets = unpack([partner.update for partner in partners])
         results = self.model.rehearse(batch, targets, [partner.receipt for partner in partners])
         for partner, (receipt, added) in zip(partners, results, strict=True):
             if added:
@@ -52,12 +50,12 @@ class Rehearser:
                 notes.append(Rehearsed(partner.key, partner.clock, added))
         window.put(replace(newest[0], rehearsed=tuple(notes)))
 
-    def before_subtracting(self, entry: Entry) -> None:
+    def before_subtracting(self, entry: Entry, unpack: Unpack) -> None:
         """Take back what the entry caused, which may change the receipts of others."""
         for note in entry.rehearsed:
             partner = self._window.entries.get(note.key)
             if partner and partner.clock == note.clock:
-                batch, targets = self._unpack([partner.update])
+                batch, targets = unpack([partner.update])
                 receipt = self.model.take_back(batch, targets, partner.receipt, note.added)
                 self._window.put(replace(partner, receipt=receipt))
         listed = self._listed[entry.update.label]
