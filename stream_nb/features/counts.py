@@ -1,6 +1,6 @@
 """What the multinomial, Bernoulli and complement models read: texts, mails and named counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -67,8 +67,14 @@ class CountFeaturizer(KeyedFeaturizer):
             batch, is_mail = count_texts(messages), False
         elif isinstance(messages[0], bytes):
             batch, is_mail = count_words(list(map(mail_bytes, messages))), True
-        else:
+        elif isinstance(messages[0], (dict, Mapping)):
             return self._named.extract(messages), False
+        else:
+            given = type(messages[0]).__name__
+            raise BadRecord(
+                Reason.WRONG_KIND,
+                f"this model takes a text, a raw mail as bytes, or named features, not {given}",
+            )
         if self._damp:
             self._damp(batch.values, batch.values)
         return batch, is_mail

@@ -43,7 +43,7 @@ def type_of(value: object) -> ColumnType:
     if isinstance(value, bytes):
         return "text"
     if not isinstance(value, str):
-        return "gaussian"
+        return "categorical" if cells.as_number(value) is None else "gaussian"
     word = value.strip()
     if word.count(" ") >= _TEXT_SPACES or len(word) > _TEXT_LENGTH:
         return "text"
@@ -122,7 +122,9 @@ class MixedFeaturizer(KeyedFeaturizer):
     def _read(self, row: Mapping[Any, Any], found: list[_Cell], texts: list[_Text]) -> None:
         for name, value in row.items():
             column = self._columns[name]
-            kind = column.declared or ("gaussian" if type(value) is float else type_of(value))
+            kind = column.declared or (
+                "gaussian" if type(value) in (float, int) else type_of(value)
+            )
             if kind == "gaussian":
                 if type(value) not in (float, int) or not -MAX_NUMBER <= value <= MAX_NUMBER:
                     value = checked_number(name, value, -MAX_NUMBER, MAX_NUMBER)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from stream_nb.errors import ConfigError
 from stream_nb.kinds.base import Options, read_options
-from stream_nb.models.classes import Classes
+from stream_nb.models.classes import Classes, spell
 from stream_nb.models.priors import Priors
 
 LEARNER = "family-1"
@@ -30,13 +30,15 @@ _Options = TypeVar("_Options", bound=FamilyOptions)
 def read_family_options(kind: str, options: Mapping[str, Any], shape: type[_Options]) -> _Options:
     """Labels and column names may be given as numbers, and `priors` is GaussianNB's spelling."""
     plain = {
-        name: {str(key): item for key, item in value.items()} if isinstance(value, dict) else value
+        name: {spell(key): item for key, item in value.items()}
+        if isinstance(value, dict)
+        else value
         for name, value in options.items()
     }
     if "class_prior" not in plain and "priors" in plain:
         plain["class_prior"] = plain.pop("priors")
     if hasattr(classes := plain.get("classes"), "__iter__") and not isinstance(classes, str):
-        plain["classes"] = [str(name) for name in plain["classes"]]
+        plain["classes"] = list(map(spell, plain["classes"]))
     return read_options(kind, plain, shape)
 
 

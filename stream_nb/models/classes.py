@@ -2,12 +2,29 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from stream_nb.errors import BadRecord, ConfigError, Reason
+from stream_nb.features.cells import is_missing
 from stream_nb.features.keyed import Memo
 from stream_nb.records import UNSURE
 
 MAX_CLASSES = 1000
 MAX_LABEL_LENGTH = 200
+
+
+def spell(label: object) -> str:
+    """A label or a declared class as plain text that can be stored. A missing one is empty."""
+    if is_missing(label):
+        return ""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    if isinstance(label, float | np.floating) and label.is_integer():
+        label = int(label)
+    # `str` would give an enum's name in place of its text.
+    text = str.__str__(label) if isinstance(label, str) else str(label)
+    # A folder's name can hold lone surrogates.
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Classes:
@@ -44,11 +61,9 @@ class Classes:
 
     def resolve(self, label: object) -> str:
         """The class that a label means. Changes nothing; raises `BadRecord`."""
-        if isinstance(label, str) and label in self._columns:
-            return str(label)
-        if isinstance(label, float) and label.is_integer():
-            label = int(label)
-        spelled = "" if label is None or label != label else str(label).strip()
+        if type(label) is str and label in self._columns:
+            return label
+        spelled = spell(label).strip()
         if not spelled:
             raise BadRecord(Reason.NO_LABEL, "the label is missing")
         if len(spelled) > MAX_LABEL_LENGTH:
