@@ -111,7 +111,7 @@ class Network:
         seed: int = 0,
     ) -> dict[Any, float]:
         """`{state: probability}` or, for a list of variables, `{(state, ...): probability}`."""
-        evidence = evidence or _NO_EVIDENCE
+        evidence = evidence if type(evidence) is dict else _as_dict(evidence)
         if method != "elimination":
             return self.infer(variables, evidence, method, samples=samples, seed=seed).probabilities
         targets = (variables,) if isinstance(variables, str) else tuple(variables)
@@ -134,7 +134,7 @@ class Network:
         Without `samples`, a sampler draws until its samples are worth 10,000 independent ones
         or it has done a few seconds' work.
         """
-        evidence = evidence or _NO_EVIDENCE
+        evidence = evidence if type(evidence) is dict else _as_dict(evidence)
         if method not in METHODS:
             raise NetworkError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
         if method == "elimination":
@@ -258,6 +258,11 @@ class Network:
         return ImpossibleEvidence(
             f"impossible evidence: {listed([culprit])} has probability zero{given}"
         )
+
+
+def _as_dict(evidence: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A data frame's row has items, but no truth value, and iterates over its values."""
+    return {} if evidence is None else dict(evidence)
 
 
 def _whole_number(name: str, value: object, least: int = 0) -> int:

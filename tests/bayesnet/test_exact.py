@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from stream_nb.bayesnet import (
@@ -172,3 +173,15 @@ def test_a_state_may_be_given_as_the_value_that_it_spells():
     )
     assert network.query("level", {"on": True}) == pytest.approx({"1": 0.9, "0": 0.1})
     assert network.query("on", {"level": 0}) == network.query("on", {"level": "0"})
+
+
+@pytest.mark.parametrize("method", ["elimination", "enumeration"])
+def test_evidence_may_be_a_row_of_a_data_frame(method):
+    network = Network(
+        {
+            "user": Variable(["yes", "no"], table=[0.2, 0.8]),
+            "test": Variable(["+", "-"], ["user"], [[0.8, 0.2], [0.2, 0.8]]),
+        }
+    )
+    row = pd.DataFrame({"test": ["+"]}).iloc[0]
+    assert network.query("user", row, method)["yes"] == pytest.approx(0.5)
