@@ -1,8 +1,8 @@
 """The mail model beside bogofilter's bulk mode, from Python and from the command line.
 
 Both learn half of an input and classify the other half, and then ten times the whole input.
-Of that, bogofilter gets the first three tenths: it has no start-up to spread, so its rate is no
-lower for that, and it would take most of the time.
+Of that, bogofilter gets the first three tenths. The whole would take most of the time, and its
+rate on the whole is no higher.
 Generated mails are all distinct. A public set is copied, with a new Message-ID for each copy.
 The library's caches are emptied before every run, and a command's time includes its start-up.
 """
@@ -90,7 +90,7 @@ class Contest:
         name, count, target = f"{self._name} × {TIMES}", len(mails), self._target
         share = mails[: count * PEER_TIMES // TIMES]
         maildir, their_maildir, mbox, their_mbox, state, export = itertools.islice(self._unused, 6)
-        messages, labels = self._split(mails)
+        messages, _ = self._split(mails)
         paths = self._write(share, their_maildir)
 
         def row(path: str, ours: Timing, peer: Timing, target: float | None) -> Row:
@@ -129,12 +129,9 @@ class Contest:
             for label, box in their_boxes.items():
                 fresh.learn_mailbox(box, label)
 
-        many, on_mbox, peer = side_by_side(
-            _uncached(lambda: Classifier().learn_many(messages, labels)),
-            lambda: command("learn", "--state", next(self._unused), "--json", boxes),
-            teach_peer,
+        on_mbox, peer = side_by_side(
+            lambda: command("learn", "--state", next(self._unused), "--json", boxes), teach_peer
         )
-        yield row("`learn_many`", many, peer, LEARNING_TARGET)
         yield row("`stream-nb learn`, mbox", on_mbox, peer, LEARNING_TARGET)
 
     def _split(self, mails: Labelled) -> tuple[list, list[str]]:
