@@ -1,5 +1,7 @@
 """A replica, and classifying against it, with no transport."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -51,6 +53,17 @@ def test_mail_is_classified_and_labels_wait_while_the_counts_are_compressed(repl
     teaching.result()
     assert (version.offset, replica.log.offset) == (offset, offset + 20)
     assert Classifier.from_checkpoint(checkpoint.decode(chunks)).digest() == digest
+
+
+def test_a_replaced_model_is_freed_without_the_collector(replica):
+    """A worker freezes what it has when it gets ready, so a cycle there would stay for good."""
+    old = weakref.ref(replica.classifier.model)
+    gc.disable()
+    try:
+        replica.restore(replica.capture())
+        assert old() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("wishes", [(True, False, False, True, True, False), (True, True)])
