@@ -82,10 +82,11 @@ def check_name(field: str, value: object) -> str:
     """An id, tenant or source as text. A missing one is empty."""
     if value is None:
         return ""
-    if not isinstance(value, str):
-        if not isinstance(value, Integral):
+    if type(value) is not str:
+        if not isinstance(value, str | Integral):
             raise BadRecord(Reason.BAD_FIELD, f"{field} must be text or a whole number")
-        value = str(value)
+        # msgpack could not store a subclass, such as numpy's strings.
+        value = str.__str__(value) if isinstance(value, str) else str(value)
     if len(value) > MAX_NAME_LENGTH:
         raise BadRecord(Reason.BAD_FIELD, f"{field} is longer than {MAX_NAME_LENGTH} characters")
     # File names can hold lone surrogates, which msgpack could not store.

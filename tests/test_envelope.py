@@ -2,10 +2,12 @@ import base64
 import json
 
 import msgpack
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb import Classifier
 from stream_nb.envelope import Envelope, decode_envelope, encode_envelope
 from stream_nb.errors import BadRecord
 from stream_nb.records import MAX_MESSAGE_BYTES, Position
@@ -100,3 +102,11 @@ def test_the_size_limit():
 )
 def test_an_envelope_reads_back(envelope):
     assert decode_envelope(encode_envelope(envelope)) == envelope
+
+
+def test_names_from_a_numpy_array_can_be_saved(tmp_path):
+    id, tenant, source = np.array(["m1", "anna", "button"])
+    classifier = Classifier("multinomial")
+    classifier.learn("cheap pills", "spam", id, tenant=tenant, source=source)
+    classifier.save(tmp_path / "model")
+    assert Classifier.load(tmp_path / "model").forget("m1", tenant="anna") == "forgotten"
