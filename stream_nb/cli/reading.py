@@ -88,12 +88,14 @@ def _suited(options: "ReadOptions", classifier: "Classifier") -> "ReadOptions":
             return False
         return bool(classifier.model.contributions(batch, "", 0).any())
 
+    # With `min_features`, a name that was never learned has a weight too.
+    can_tell = not classifier.is_cold and spec.options.get("min_features", 1) == 1
     return replace(
         options,
         model=spec.kind,
         classes=list(classifier.classes),
         known=known,
-        has_learned=None if known or classifier.is_cold else has_learned,
+        has_learned=has_learned if can_tell and not known else None,
         label_name=spec.options.get("class_variable") or options.label_name,
     )
 

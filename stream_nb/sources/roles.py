@@ -98,6 +98,12 @@ class Roles:
         ends = [
             column for column in candidates[-1:] + candidates[:1] if len(free) + len(self.texts) > 1
         ]
+        named = [column for column in named if not self._is_coordinate(column)]
+        # What the model has learned as a feature is not its label, whatever its name or values.
+        named, ends = (
+            [column for column in some if not self._is_feature(column, free)]
+            for some in (named, ends)
+        )
         if not is_needed:
             # A guess must not take a feature away, so the values have to bear it out.
             known = {cells.loosely(name) for name in options.classes}
@@ -114,10 +120,30 @@ class Roles:
         if options.model == "ridge":
             ends = ends[:1]
         else:
-            ends = [column for column in ends if column.distinct <= max(20, column.filled // 10)]
+            ends = [column for column in ends if _has_few_values(column)]
         if not ends:
             raise InputError(f"{self._file} has no column of labels: name it with --label-column")
         return min(ends, key=lambda column: (column.distinct < 2, column.distinct))
+
+    def _is_coordinate(self, column: Column) -> bool:
+        is_number = column.key == "y" and self._type(column) == "number"
+        return is_number and self._options.model != "ridge" and not _has_few_values(column)
+
+    def _is_feature(self, column: Column, free: list[Column]) -> bool:
+        """Without a header, every column is one if the model knows the last by its number."""
+        if not column.name:
+            column = max([*free, *self.texts], key=lambda each: each.place)
+        name = column.name or _numbered(column, self.id)
+        kind = _ONLY_TYPE.get(self._options.model) or self._type(column)
+        return cells.loosely(name) in self._known or bool(self._learned_name(name, column, kind))
+
+    def _learned_name(self, name: str, column: Column, kind: str) -> str | None:
+        """The spelling under which the model has learned a column."""
+        if not (has_learned := self._options.has_learned) or not column.values:
+            return None
+        value = 1.0 if kind == "number" else column.values.most_common(1)[0][0]
+        spellings = (name, name.lower(), name.upper(), name.capitalize(), name.title())
+        return next((each for each in dict.fromkeys(spellings) if has_learned(each, value)), None)
 
     def _texts(self, free: list[Column]) -> list[Column]:
         texts = [column for column in free if self._type(column) == "text"]
@@ -127,17 +153,21 @@ class Roles:
         return named or texts
 
     def _feature(self, column: Column) -> Feature:
-        # Numbered without the label and the id, so that a file which lacks them fits the model.
-        before = sum(role.place < column.place for role in (self.label, self.id) if role)
-        name = column.name or f"x{column.place + 1 - before}"
+        name = column.name or _numbered(column, self.label, self.id)
         name = self._known.get(cells.loosely(name), name)
         fixed = self._options.known.get(name) or _ONLY_TYPE.get(self._options.model)
         kind = self._types.get(column) or fixed or column.inferred_type()
-        if (has_learned := self._options.has_learned) and column.name and column.values:
+        if column.name:
             # Under another spelling, the model would silently leave the column out.
-            value = 1.0 if kind == "number" else column.values.most_common(1)[0][0]
-            spellings = (name, name.lower(), name.upper(), name.capitalize(), name.title())
-            name = next(
-                (each for each in dict.fromkeys(spellings) if has_learned(each, value)), name
-            )
+            name = self._learned_name(name, column, kind) or name
         return Feature(column, name, kind)
+
+
+def _numbered(column: Column, *roles: Column | None) -> str:
+    """Counted without the label and the id, so that a file which lacks them fits the model."""
+    before = sum(role.place < column.place for role in roles if role)
+    return f"x{column.place + 1 - before}"
+
+
+def _has_few_values(column: Column) -> bool:
+    return column.distinct <= max(20, column.filled // 10)

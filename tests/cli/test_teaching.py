@@ -121,6 +121,34 @@ def test_column_names_in_another_letter_case_are_the_same_features(shell, tmp_pa
     assert shell.json("classify", tmp_path / "new.csv")["label"] == "large"
 
 
+@pytest.mark.parametrize("model", ["categorical", "gaussian", "mixed", "bernoulli"])
+@pytest.mark.parametrize("name", ["class", "y", "flag", None])
+def test_a_learned_feature_is_not_taken_for_the_label(shell, tmp_path, model, name):
+    rows, new = tmp_path / "rows.csv", tmp_path / "new.csv"
+    header = f"age,{name}" if name else ""
+    lines = (f"{30 + n % 3},{n % 2},{n % 2}\n" for n in range(13))
+    rows.write_text((header and f"{header},saved\n") + "".join(lines))
+    new.write_text(f"{header}\n30,0\n30,1\n")
+    shell("learn", "--model", model, "--label-column", 3, rows)
+    assert [line["label"] for line in shell.lines("classify", new)] == ["0", "1"]
+    assert f"label in column {'saved' if name else 3}" in shell("learn", rows).stderr
+    assert "no column of labels" in shell("learn", new, code=1).stderr
+
+
+def test_an_ignored_column_does_not_hide_a_headerless_label(shell, tmp_path):
+    (tmp_path / "rows.csv").write_text("1,7,2,0\n2,7,3,0\n8,7,9,1\n9,7,7,1\n")
+    for _ in range(2):
+        learned = shell.json("learn", "--model=mixed", "--ignore-column=2", tmp_path / "rows.csv")
+    assert learned["classes"] == {"0": 4, "1": 4}
+
+
+def test_a_coordinate_named_y_is_no_class(shell, tmp_path):
+    lines = (f"{n / 7},{n % 2 * 9 + n / 50},{['dot', 'ring'][n % 2]}\n" for n in range(40))
+    (tmp_path / "rows.csv").write_text("x,y,shape\n" + "".join(lines))
+    learned = shell.json("learn", "--model", "mixed", tmp_path / "rows.csv")
+    assert learned["classes"] == {"dot": 20, "ring": 20}
+
+
 def test_a_regression_prints_a_mean(shell, tmp_path):
     (tmp_path / "rows.csv").write_text("x,risk\n" + "".join(f"{x},{2 * x}\n" for x in range(20)))
     shell("learn", "--model", "ridge", tmp_path / "rows.csv")
