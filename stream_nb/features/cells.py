@@ -104,7 +104,12 @@ def as_table(table: Any) -> tuple[list[Any], np.ndarray[Any, Any]]:
     names = list(getattr(table, "columns", range(table.shape[1])))
     if len(set(names)) < len(names):
         raise BadRecord(Reason.BAD_FEATURE, "two columns have the same name")
-    return names, np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+    cells = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+    # Beside numbers, Polars would turn True into 1, which is another category.
+    is_polars = hasattr(type(table), "rows")
+    if is_polars and cells.dtype.kind in "iuf" and "Boolean" in map(str, table.dtypes):
+        cells = np.array(table.rows(), object).reshape(cells.shape)
+    return names, cells
 
 
 def categories(row: Mapping[Any, Any]) -> dict[str, str]:
