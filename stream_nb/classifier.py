@@ -315,7 +315,7 @@ def _as_batch(messages: Any) -> tuple[Sequence[Message], int]:
 
 
 def _column(name: str, values: Iterable[Any], size: int) -> list[Any]:
-    if isinstance(values, str):
+    if isinstance(values, str) or is_table(values):
         raise BadRecord(Reason.BAD_FIELD, f"{name} must be a list with one for each message")
     column: list[Any] = values.tolist() if hasattr(values, "tolist") else list(values)
     if len(column) != size:

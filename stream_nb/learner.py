@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stream_nb.errors import BadRecord, Reason
+from stream_nb.features.cells import is_missing
 from stream_nb.kinds.base import Parts
 from stream_nb.models.base import Rehearsing, Targets
 from stream_nb.records import Label, Outcome
@@ -38,7 +39,7 @@ class Learner:
         """The class or number that a label means. Raises `BadRecord`."""
         if (classes := self._model.classes) is not None:
             return classes.resolve(label)
-        if label is None or label == "":
+        if is_missing(label):
             raise BadRecord(Reason.NO_LABEL, "the label is missing")
         try:
             if isfinite(number := float(label)):

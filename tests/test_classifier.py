@@ -2,6 +2,7 @@ import doctest
 import math
 import random
 
+import pandas as pd
 import pytest
 
 import stream_nb.classifier
@@ -197,3 +198,20 @@ def test_a_wrong_call_names_its_cause(call, cause):
 def test_a_wrong_option_is_named(options, cause):
     with pytest.raises(ConfigError, match=cause):
         Classifier(**options)
+
+
+def test_a_data_frame_is_not_read_as_its_column_names():
+    frame = pd.DataFrame({"text": ["cheap pills", "agenda"], "label": ["spam", "ham"]})
+    classifier = Classifier(bits=16)
+    with pytest.raises(BadRecord, match="one column"):
+        classifier.learn_many(frame, frame["label"])
+    with pytest.raises(BadRecord, match="one column"):
+        classifier.classify_many(frame[["text"]])
+    for labels in (frame, frame[["label"]].to_numpy()):
+        with pytest.raises(BadRecord, match="labels must be a list"):
+            classifier.learn_many(frame["text"], labels)
+
+
+def test_a_gap_among_numeric_labels_is_named():
+    with pytest.raises(BadRecord, match="missing"):
+        Classifier("ridge").learn_many([{"x": 1}] * 2, pd.Series([1, None], dtype="Int64"))

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features import hashed
+from stream_nb.features.cells import is_table
 from stream_nb.features.hashed import HashedBatch
 from stream_nb.features.identity import id_of_opened
 from stream_nb.features.mail_keys import KeyWriter
@@ -51,6 +52,8 @@ _thread = _Thread()
 
 
 def _features(messages: Sequence[Message], ids: list[str | None] | None) -> HashedBatch:
+    if is_table(messages):  # A data frame would pass for the list of its column names.
+        raise BadRecord(Reason.WRONG_KIND, "the mail model takes no table: pass one column of it")
     keys_of, keys, bounds = _thread.writer.keys, bytearray(), [0]
     for start in range(0, len(messages), _CHUNK):
         opened = list(map(_opened, messages[start : start + _CHUNK]))
