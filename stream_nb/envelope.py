@@ -89,8 +89,12 @@ def check_name(field: str, value: object) -> str:
         value = str.__str__(value) if isinstance(value, str) else str(value)
     if len(value) > MAX_NAME_LENGTH:
         raise BadRecord(Reason.BAD_FIELD, f"{field} is longer than {MAX_NAME_LENGTH} characters")
-    # File names can hold lone surrogates, which msgpack could not store.
-    return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    return _storable(value)
+
+
+def _storable(text: str) -> str:
+    """File names can hold lone surrogates, which msgpack could not store."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def check_weight(weight: Any) -> float:
@@ -213,12 +217,12 @@ def _describe(fields: _Fields, message: Message | None) -> Envelope:
 
 def encode_envelope(envelope: Envelope) -> bytes:
     """A msgpack map that `decode_envelope` reads back."""
-    message = envelope.message
+    message, label = envelope.message, envelope.label
     kind = "mail" if isinstance(message, bytes) else "text" if isinstance(message, str) else None
     fields = {
         kind or "features": message if kind or message is None else dict(message),  # type: ignore[arg-type]
         "id": envelope.id,
-        "label": envelope.label,
+        "label": _storable(label) if isinstance(label, str) else label,
         "tenant": envelope.tenant or None,
         "source": envelope.source or None,
         "weight": None if envelope.weight == 1 else envelope.weight,

@@ -110,3 +110,8 @@ def test_names_from_a_numpy_array_can_be_saved(tmp_path):
     classifier.learn("cheap pills", "spam", id, tenant=tenant, source=source)
     classifier.save(tmp_path / "model")
     assert Classifier.load(tmp_path / "model").forget("m1", tenant="anna") == "forgotten"
+
+
+def test_a_label_from_a_folder_name_that_is_not_utf8_can_be_sent():
+    sent = encode_envelope(Envelope(b"Subject: a", label="caf\udce9"))
+    assert decode_envelope(sent).label == "caf\\udce9"
