@@ -6,6 +6,7 @@ from typing import TypeAlias
 from stream_nb.mta.rating import THRESHOLD, Rating
 
 PREFIX = "X-Stream-NB-"
+_REQUIRED = f"required={THRESHOLD}"
 
 Fields: TypeAlias = list[tuple[str, str]]
 
@@ -42,7 +43,7 @@ def spamassassin_fields(rating: Rating) -> Fields:
     """Ham gets no X-Spam-Flag, since filters often test only that it is there."""
     status = (
         f"{'Yes' if rating.is_spam else 'No'}, score={rating.points:.1f} "
-        f"required={THRESHOLD} tests={symbols(rating)}"
+        f"{_REQUIRED} tests={symbols(rating)}"
     )
     fields = [("X-Spam-Level", "*" * min(int(rating.points), 50)), ("X-Spam-Status", status)]
     return [("X-Spam-Flag", "YES"), *fields] if rating.is_spam else fields

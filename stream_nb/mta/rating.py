@@ -52,10 +52,10 @@ class Rater:
         points = 0.0
         if prediction.reason != COLD:
             cutoff = max(cutoff, 0.5)  # Below that, another class wins.
-            points = THRESHOLD + _log_odds(spam, rest) - _log_odds(cutoff, 1 - cutoff)
+            points = THRESHOLD + math.log((spam + _TINY) / (rest + _TINY)) - _log_odds(cutoff)
             # Rounding, or a vote split among classes, must not contradict the verdict.
             low, high = (THRESHOLD, _MOST_POINTS) if is_spam else (-_MOST_POINTS, THRESHOLD - 0.1)
-            points = min(max(round(points, 1), low), high) + 0.0  # Never "-0.0".
+            points = min(max(round(10 * points) / 10, low), high)
         return Rating(_token(verdict), is_spam, prediction.score, spam, points, prediction.reason)
 
 
@@ -64,5 +64,6 @@ def _token(verdict: str) -> str:
     return _NOT_IN_A_TOKEN.sub("_", verdict)
 
 
-def _log_odds(yes: float, no: float) -> float:
-    return math.log((yes + _TINY) / (no + _TINY))
+@lru_cache(maxsize=256)
+def _log_odds(cutoff: float) -> float:
+    return math.log(cutoff / (1 - cutoff + _TINY))

@@ -20,6 +20,7 @@ LIMITS = Limits()
 
 _INFLATE_STEP_BYTES = 4 * 2**20
 _OUTCOME_SECONDS = 3.0  # Dovecot gives a program 10.
+_REPORTS = ("REPORT", "REPORT_IFSPAM")
 _NO_CHANGE = (Outcome.DUPLICATE, Outcome.UNKNOWN, Outcome.OVERRULED)
 _REFUSALS = {
     Refusal.BUSY: (Status.EX_TEMPFAIL, "too many connections"),
@@ -58,7 +59,7 @@ class SpamdConnection(RatingConnection):
         # A probe that only connects is no request.
         if self._started is None and self._head != b"" and not self.is_closing:
             if self._head is None and self._request.length is None:
-                self._begin()
+                self._begin(self._body)
             else:
                 self._reply(
                     Refused(Status.EX_PROTOCOL, "the request is cut short").reply, "refused"
@@ -105,9 +106,12 @@ class SpamdConnection(RatingConnection):
         if length is not None:
             data = data[: length - len(self._body)]  # Some clients add a line end.
         self._count(len(data), len(self._body))
+        if len(data) == length:  # Most mails arrive in one piece, which need not be copied.
+            self._begin(data)
+            return
         self._body += data
         if len(self._body) == length:
-            self._begin()
+            self._begin(self._body)
 
     def _count(self, more: int, so_far: int) -> None:
         if so_far + more > MAX_MESSAGE_BYTES:
@@ -115,10 +119,10 @@ class SpamdConnection(RatingConnection):
         if not self.hold(more):
             raise Refused(*_REFUSALS[Refusal.MEMORY])
 
-    def _begin(self) -> None:
+    def _begin(self, body: bytes | bytearray) -> None:
         self.working()
         self._started = perf_counter()
-        self._mail, self._body = bytes(self._body), bytearray()
+        self._mail, self._body = bytes(body), bytearray()
         if "compress" in self._request.headers or self._request.command == "TELL":
             self.spawn(self._serve_in_steps())
         else:
@@ -179,7 +183,7 @@ class SpamdConnection(RatingConnection):
     def _classify(self) -> None:
         # Exim, which speaks version 1.2, asks for a report whether or not it will use one.
         wanted = ("always", "auto") if self._request.minor_version > 2 else ("always",)
-        explain = self._request.command.startswith("REPORT") and self._settings.evidence in wanted
+        explain = self._request.command in _REPORTS and self._settings.evidence in wanted
         envelope = Envelope(self._mail, tenant=self._tenant, explain=explain)
         self.gateway.classify_soon(envelope, NAME, self._classified)
 

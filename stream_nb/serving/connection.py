@@ -133,7 +133,8 @@ class Connection(asyncio.Protocol):
             self.transport.close()
         elif not self.transport.is_closing():
             self.transport.write_eof()
-            self.pause(False)
+            if not self.transport.is_reading():
+                self.pause(False)
 
     def refuse(self, why: Refusal) -> None:
         if self._state != _CLOSING:
