@@ -25,7 +25,7 @@ _PREVIEW_LETTERS = 300
 _HIDDEN_TEXT, _MUCH_HIDDEN_TEXT = int(Signal.HIDDEN_TEXT), int(Signal.MUCH_HIDDEN_TEXT)
 _SPLIT_WORD, _ESCAPED_LETTER = int(Signal.SPLIT_WORD), int(Signal.ESCAPED_LETTER)
 
-_NEVER_SHOWN = ("iframe", "noembed", "template")
+_NEVER_SHOWN = ("desc", "iframe", "noembed", "template")
 _SPECIAL = (*_NEVER_SHOWN, "style", "script", "noframes", "xmp", "plaintext")
 _ESCAPE = re.compile(
     rb"&#(?:0*+(?:6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])(?!\d)"
@@ -124,14 +124,18 @@ class HtmlReader:
 
 
 def _tame_raw_text(tree: turbohtml.Document) -> list[tuple[str, str]]:
-    """Escapes the text that would be written out as it is. Returns each sheet's media and text."""
+    """Empties what is never shown, and escapes the text that would be written out as it is.
+
+    Returns each sheet's media and text.
+    """
     sheets = []
     for element in list(tree.iter_elements(_SPECIAL)):
         tag, namespace = element.tag, element.namespace
         if not element.closest("html"):  # It was inside one that has been cleared.
             continue
         if tag in _NEVER_SHOWN:
-            element.clear()
+            if tag != "desc" or namespace is turbohtml.Namespace.SVG:  # HTML has no such tag.
+                element.clear()
             continue
         text = element.text
         if tag == "style" and namespace is not turbohtml.Namespace.MATHML:
