@@ -9,9 +9,11 @@ The library's caches are emptied before every run, and a command's time includes
 
 import gc
 import itertools
+import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,33 +26,38 @@ from stream_nb import Classifier
 
 PEER = "bogofilter"
 TEXTS = "short texts"
+TARGETS = {TEXTS: None, "spamassassin": 5, "modern": 8, "CJK": None, "10 MB attachments": None}
 TIMES = 10
 PEER_TIMES = 3
 ONE_A_CALL_TARGET = LEARNING_TARGET = 3
 
 
 def run(data: Path) -> Iterator[Row]:
+    for name in TARGETS:
+        # A process each, as the peer has: the holes that an input leaves in the heap slow the next.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            yield from process.submit(_rows, name, data).result()
+
+
+def _rows(name: str, data: Path) -> list[Row]:
+    usual, tenfold = _mails(name, data)
+    with tempfile.TemporaryDirectory() as folder:
+        contest = Contest(name, TARGETS[name], Path(folder))
+        return [*contest.usual_rows(usual), *contest.tenfold_rows(tenfold)]
+
+
+def _mails(name: str, data: Path) -> tuple[Labelled, Labelled]:
+    if name == TEXTS:
+        return (texts := inputs.short_texts(data)), TIMES * texts
+    if name == "spamassassin":
+        return (mails := inputs.stream(data / name)), inputs.multiplied(mails, TIMES)
     generator = inputs.Generator()
-
-    def copied(mails: Labelled) -> tuple[Labelled, Labelled]:
-        return mails, inputs.multiplied(mails, TIMES)
-
-    def generated(make: Callable[[int], Labelled], count: int) -> tuple[Labelled, Labelled]:
-        return make(count), make(TIMES * count)
-
-    shapes = [
-        (TEXTS, lambda: (texts := inputs.short_texts(data), TIMES * texts), None),
-        ("spamassassin", lambda: copied(inputs.stream(data / "spamassassin")), 5),
-        ("modern", lambda: generated(generator.modern, 600), 8),
-        ("CJK", lambda: generated(generator.cjk, 500), None),
-        ("10 MB attachments", lambda: generated(generator.with_attachment, 2), None),
-    ]
-    for name, make, target in shapes:
-        usual, tenfold = make()
-        with tempfile.TemporaryDirectory() as folder:
-            contest = Contest(name, target, Path(folder))
-            yield from contest.usual_rows(usual)
-            yield from contest.tenfold_rows(tenfold)
+    make, count = {
+        "modern": (generator.modern, 600),
+        "CJK": (generator.cjk, 500),
+        "10 MB attachments": (generator.with_attachment, 2),
+    }[name]
+    return make(count), make(TIMES * count)
 
 
 class Contest:

@@ -91,8 +91,11 @@ class Encoder:
         yield from self._compress(_head_pieces(head))
 
     def closing(self, entries: list[Entry]) -> Iterator[bytes]:
-        for start in range(0, len(entries), _ENTRIES_PER_BLOCK):
-            some = entries[start : start + _ENTRIES_PER_BLOCK]
+        entries = entries.copy()
+        while entries:
+            # Written entries are let go, since the window may have dropped them meanwhile.
+            some = entries[:_ENTRIES_PER_BLOCK]
+            del entries[:_ENTRIES_PER_BLOCK]
             yield from self._compress(_block(msgspec.msgpack.encode(some)))
         yield from self._compress(_block(b""))
         yield from self._chunker.compress(self._checksum.digest())

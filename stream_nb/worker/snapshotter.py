@@ -1,7 +1,7 @@
 """Decides when the owner of the first labelled partition writes a snapshot."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from stream_nb.errors import CheckpointError, OffsetGone, Unavailable
@@ -16,20 +16,32 @@ from stream_nb.worker.tasks import Tasks
 TASK = "snapshots"
 _LOOK_SECONDS = 10.0
 _RETRY_SECONDS = 10.0
+_REST_SECONDS_PER_BYTE = 0.03 / 2**20
 
 logger = get_logger(__name__)
 
 
-def write_snapshot(transport: Transport, log: UpdatesLog) -> bool:
-    """Blocks for seconds, while the replica goes on classifying."""
+def write_snapshot(
+    transport: Transport, log: UpdatesLog, rest: Callable[[float], object] | None = None
+) -> bool:
+    """Blocks for seconds, while the replica goes on classifying. `rest` waits between chunks."""
     encoded = log.replica.encode(snapshots.CHUNK_BYTES)
     if encoded is None:
         return False
     # Only now: records of a re-created topic must never enter a snapshot of the old one.
     log.check_identity()
+    offset, chunks = encoded
     with closing(transport.writer()) as writer:
-        log.newest_snapshot = log.snapshots.save(*encoded, writer)
+        chunks = _unhurried(chunks, rest) if rest else chunks
+        log.newest_snapshot = log.snapshots.save(offset, chunks, writer)
     return True
+
+
+def _unhurried(chunks: Iterator[bytes], rest: Callable[[float], object]) -> Iterator[bytes]:
+    """At full speed, a snapshot holds up live mail, both here and in the broker."""
+    for chunk in chunks:
+        yield chunk
+        rest(len(chunk) * _REST_SECONDS_PER_BYTE)
 
 
 class Snapshotter:
@@ -84,7 +96,7 @@ class Snapshotter:
     def _write(self) -> None:
         started, epoch = time.monotonic(), self._log.replica.log.epoch
         try:
-            if not write_snapshot(self._transport, self._log):
+            if not write_snapshot(self._transport, self._log, self._tasks.stopping.wait):
                 return
         except (Unavailable, OffsetGone, CheckpointError) as error:
             self._metrics.snapshots.labels("failed").inc()
