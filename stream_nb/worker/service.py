@@ -12,6 +12,7 @@ from stream_nb.errors import BadRecord, Unavailable
 from stream_nb.features import reading
 from stream_nb.logs import get_logger
 from stream_nb.metrics import Metrics, Reading
+from stream_nb.models.base import Rehearsing, Targets
 from stream_nb.predictions import BELOW_CUTOFF, COLD, Prediction
 from stream_nb.records import UNSURE, Label, Outcome, Position
 from stream_nb.settings import Settings
@@ -238,3 +239,7 @@ def _warm_up(live: Classifier) -> None:
             scratch.classify(message, explain=True)
             scratch.classify_features(scratch.featurizer.prepare([message])[0], [""])
             scratch.forget("warm")
+    if isinstance(model := scratch.model, Rehearsing):
+        batch, targets = scratch.featurizer.extract([mail]), Targets([label])
+        receipts, _ = next(model.learn_in_steps(batch, targets))
+        model.rehearse(batch, targets, receipts)

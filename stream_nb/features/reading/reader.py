@@ -58,7 +58,7 @@ def _view(mail: Part, head: Head, budget: int) -> MailView:
 
 def warm_up() -> None:
     """Compile or load every kernel now, so that no mail has to wait for it."""
-    mail = "Subject: é\nContent-Type: text/html\n\n<p>a".encode()
+    mail = "Subject: é\nContent-Type: text/html\n\n<style>p{color:red}</style><p>a".encode()
     read_mail(mail)
     body_as_written(open_mail(mail))
 
