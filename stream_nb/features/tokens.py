@@ -41,29 +41,16 @@ _ASCII = _ascii_table()
 class Tokens(NamedTuple):
     """The words and symbols of several texts, in order."""
 
-    text: Bytes
-    text_bounds: Ints
     hashes: Hashes
     places: Hashes
     bounds: Ints
     """Text i has the tokens from `bounds[i]` up to `bounds[i + 1]`."""
 
 
-def join(texts: Sequence[bytes]) -> tuple[Bytes, Ints]:
-    """One buffer, and the bounds of the texts in it."""
-    bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
-    return np.frombuffer(b"".join(texts), np.uint8), bounds
-
-
 def tokenize(texts: Sequence[bytes]) -> Tokens:
     """Hashes ignore ASCII case. Any bytes are safe."""
-    text, bounds = join(texts)
-    return Tokens(text, bounds, *_tokenize(text, bounds, KINDS))
-
-
-def span(place: int) -> slice:
-    """Where a token is in its own text."""
-    return slice(place >> START_SHIFT, place >> STOP_SHIFT & STOP_MASK)
+    bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
+    return Tokens(*_tokenize(np.frombuffer(b"".join(texts), np.uint8), bounds, KINDS))
 
 
 @inlined

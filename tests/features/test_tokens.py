@@ -2,8 +2,19 @@ import random
 
 import pytest
 
-from stream_nb.features.tokens import DIGITS_MASK, KIND_MASK, span, tokenize
+from stream_nb.features.tokens import (
+    DIGITS_MASK,
+    KIND_MASK,
+    START_SHIFT,
+    STOP_MASK,
+    STOP_SHIFT,
+    tokenize,
+)
 from stream_nb.features.tokens_characters import KINDS, LAST_LISTED, LETTER, MARK, SPACE
+
+
+def span(place):
+    return slice(place >> START_SHIFT, place >> STOP_SHIFT & STOP_MASK)
 
 
 def _tokens(text):
