@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from stream_nb.errors import BadRecord, Reason
-from stream_nb.records import MAX_MESSAGE_BYTES, MAX_WEIGHT, Headers, Message, Position
+from stream_nb.records import MAX_MESSAGE_BYTES, MAX_WEIGHT, Headers, Message, Position, storable
 
 MAX_NAME_LENGTH = 1000
 MAX_FEATURES_BYTES = 4 * 2**20
@@ -82,19 +82,13 @@ def check_name(field: str, value: object) -> str:
     """An id, tenant or source as text. A missing one is empty."""
     if value is None:
         return ""
-    if type(value) is not str:
-        if not isinstance(value, str | Integral):
+    if not isinstance(value, str):
+        if not isinstance(value, Integral):
             raise BadRecord(Reason.BAD_FIELD, f"{field} must be text or a whole number")
-        # msgpack could not store a subclass, such as numpy's strings.
-        value = str.__str__(value) if isinstance(value, str) else str(value)
+        value = str(value)
     if len(value) > MAX_NAME_LENGTH:
         raise BadRecord(Reason.BAD_FIELD, f"{field} is longer than {MAX_NAME_LENGTH} characters")
-    return _storable(value)
-
-
-def _storable(text: str) -> str:
-    """File names can hold lone surrogates, which msgpack could not store."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return storable(value)
 
 
 def check_weight(weight: Any) -> float:
@@ -222,7 +216,7 @@ def encode_envelope(envelope: Envelope) -> bytes:
     fields = {
         kind or "features": message if kind or message is None else dict(message),  # type: ignore[arg-type]
         "id": envelope.id,
-        "label": _storable(label) if isinstance(label, str) else label,
+        "label": storable(label) if isinstance(label, str) else label,
         "tenant": envelope.tenant or None,
         "source": envelope.source or None,
         "weight": None if envelope.weight == 1 else envelope.weight,

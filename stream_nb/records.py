@@ -60,3 +60,9 @@ class Outgoing(NamedTuple):
     key: bytes | None = None
     headers: Headers = ()
     partition: int | None = None
+
+
+def storable(text: str) -> str:
+    """For msgpack, which takes no subclass of `str`, nor lone surrogates from paths or JSON."""
+    # `str` would give an enum's name in place of its text.
+    return str.__str__(text) if text.isascii() else text.encode(errors="backslashreplace").decode()

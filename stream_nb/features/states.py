@@ -7,7 +7,7 @@ import msgspec
 
 from stream_nb.errors import BadRecord, Reason
 from stream_nb.features.cells import as_category, as_name, as_rows, refusal
-from stream_nb.records import Message
+from stream_nb.records import Message, storable
 
 States: TypeAlias = list[str | None]
 """Row after row: a free place for the class, and then a state or `None` for each variable.
@@ -55,8 +55,7 @@ class StateFeaturizer:
             return None
         if len(state) > MAX_STATE_LENGTH:
             raise refusal(name, f"is longer than {MAX_STATE_LENGTH:,} characters")
-        # A lone surrogate, which JSON allows, could not be stored.
-        state = state.encode(errors="backslashreplace").decode()
+        state = storable(state)
         if type(value) is str and len(value) < 100 and len(self._spellings) < _MAX_REMEMBERED:
             self._spellings[value] = state
         return state

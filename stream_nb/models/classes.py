@@ -7,7 +7,7 @@ import numpy as np
 from stream_nb.errors import BadRecord, ConfigError, Reason
 from stream_nb.features.cells import is_missing
 from stream_nb.features.keyed import Memo
-from stream_nb.records import UNSURE
+from stream_nb.records import UNSURE, storable
 
 MAX_CLASSES = 1000
 MAX_LABEL_LENGTH = 200
@@ -21,10 +21,7 @@ def spell(label: object) -> str:
         return label.decode(errors="backslashreplace")
     if isinstance(label, float | np.floating) and label.is_integer():
         label = int(label)
-    # `str` would give an enum's name in place of its text.
-    text = str.__str__(label) if isinstance(label, str) else str(label)
-    # A folder's name can hold lone surrogates.
-    return text.encode(errors="backslashreplace").decode()
+    return storable(label if isinstance(label, str) else str(label))
 
 
 class Classes:

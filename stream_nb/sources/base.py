@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from stream_nb.envelope import Envelope
-from stream_nb.records import Label, Message
+from stream_nb.records import Label, Message, storable
 
 BATCH_MESSAGES = 512
 BATCH_BYTES = 8 * 2**20
@@ -80,9 +80,7 @@ class Batch:
 
     def plain_names(self) -> list[str]:
         """The names, with any bytes that are not text spelled out, so that JSON can hold them."""
-        return [
-            n if n.isascii() else n.encode(errors="backslashreplace").decode() for n in self.names
-        ]
+        return list(map(storable, self.names))
 
     def load(self) -> Iterator["Batch"]:
         yield self
